@@ -1,0 +1,1 @@
+"""Tables and downloads turned into RecBole atomic files."""

@@ -1,0 +1,54 @@
+"""The two-way map between users' own ids and row numbers."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import repeat
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+PADDING = "[PAD]"
+
+
+class Vocabulary:
+    """Distinct ids, numbered from 1. As in RecBole, 0 is padding; it also stands for an unknown id."""
+
+    def __init__(self, ids: pa.Array | Sequence[str]) -> None:
+        self.ids = pa.array(ids, pa.large_string())
+
+    @classmethod
+    def sorted(cls, *columns: pa.Array) -> "Vocabulary":
+        """The ids of all columns in byte order, so that numbering does not depend on row order."""
+        ids = pc.unique(pa.chunked_array([column.cast(pa.large_string()) for column in columns]))
+        return cls(ids.take(pc.sort_indices(ids)))
+
+    def __len__(self) -> int:
+        return len(self.ids) + 1
+
+    @cached_property
+    def tokens(self) -> np.ndarray:
+        """The id of each row number."""
+        return np.concatenate([np.array([PADDING], dtype=object), self.ids.to_numpy(zero_copy_only=False)])
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return dict(zip(self.tokens[1:], range(1, len(self))))
+
+    def encode(self, ids: pa.Array | pa.ChunkedArray | Iterable[str]) -> np.ndarray:
+        if not isinstance(ids, pa.Array | pa.ChunkedArray):
+            return np.fromiter(map(self.numbers.get, ids, repeat(0)), np.int32)
+        found = pc.index_in(ids.cast(pa.large_string()), value_set=self.ids)
+        return found.fill_null(-1).to_numpy().astype(np.int32) + 1
+
+    def to_arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """UTF-8 bytes and where each id starts in them."""
+        _, offsets, text = self.ids.buffers()
+        starts = np.frombuffer(offsets, np.int64)[self.ids.offset :][: len(self)]
+        return np.frombuffer(text or b"", np.uint8)[: starts[-1]], starts
+
+    @classmethod
+    def from_arrays(cls, text: np.ndarray, starts: np.ndarray) -> "Vocabulary":
+        ids = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(text))
+        ids.validate(full=True)
+        return cls(ids)

@@ -1,0 +1,1 @@
+"""RecBole datasets and loaders for two domains and for sequences."""

@@ -1,0 +1,1 @@
+"""What ties the plugin into RecBole: repairs and registration."""

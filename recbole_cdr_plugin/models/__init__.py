@@ -1,0 +1,1 @@
+"""RecBole model classes, one a file, found by name."""

@@ -1,0 +1,1 @@
+"""Plain torch modules that the models are built from."""

@@ -1,0 +1,1 @@
+"""Saved models and the answers they give."""

@@ -1,0 +1,1 @@
+"""Users' files, as they saved them, read into typed tables."""

@@ -1,0 +1,1 @@
+"""RecBole trainers for the plugin's models."""
