@@ -1,20 +1,137 @@
-"""A user's table into a domain's atomic files."""
+"""A user's table into atomic files, one folder per domain."""
 
+from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
+from recbole_cdr_plugin.converters.attributes import Attribute, choose_attributes, prepare_attributes
+from recbole_cdr_plugin.converters.gathering import gather, numbers_of
+from recbole_cdr_plugin.converters.interactions import prepare_interactions
 from recbole_cdr_plugin.converters.options import ConvertOptions
-from recbole_cdr_plugin.core.atomic import FIELD_TYPES, ITEM, RATING, TIME, USER, atomic_path
-from recbole_cdr_plugin.core.files import replacing
-from recbole_cdr_plugin.tables.reader import read_table
+from recbole_cdr_plugin.converters.report import Report
+from recbole_cdr_plugin.converters.writer import check_domain_name, check_ids, write_atomic
+from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER, atomic_path
+from recbole_cdr_plugin.core.errors import DataError, SettingsError, unknown
+from recbole_cdr_plugin.tables.columns import DOMAIN, WORDS, MissingColumnError, listed
+from recbole_cdr_plugin.tables.fields import FieldReader
+from recbole_cdr_plugin.tables.formats import TableLike, is_path, label_of, open_source
+from recbole_cdr_plugin.tables.options import split_list
+from recbole_cdr_plugin.tables.source import Reading
+
+ID_FIELDS = {"inter": [USER, ITEM], "item": [ITEM], "user": [USER]}
+MOST_DOMAINS = 200  # more means that the column holds something else
 
 
 def convert(
-    source: Any, domain: str | None = None, data_path: str | Path = "atomic_data", **options: Any
-) -> str:
-    rows = read_table(source, [USER, ITEM], [RATING, TIME], ConvertOptions(**options)).to_pandas()
-    by_time = rows.sort_values(TIME, kind="stable") if TIME in rows else rows
-    kept = by_time.drop_duplicates([USER, ITEM], keep="last").sort_index()
-    with replacing(atomic_path(data_path, domain or Path(source).stem)) as partial:
-        kept.to_csv(partial, sep="\t", index=False, header=[f"{name}:{FIELD_TYPES[name]}" for name in kept])
-    return f"Read {len(rows):,} rows; dropped {len(rows) - len(kept):,} repeated."
+    source: TableLike, domain: str | None = None, data_path: str | Path = "atomic_data", **options: Any
+) -> Report:
+    """Write `data_path/DOMAIN/DOMAIN.inter`, or `.item` or `.user`. `options` are those of ConvertOptions."""
+    settings = _parse_options(options)
+    kind = settings.kind or "inter"
+    if domain is not None:
+        check_domain_name(domain := str(domain))
+    optional = [DOMAIN] if settings.is_attributes else [RATING, TIME, DOMAIN]
+    reading = Reading(label_of(source), ID_FIELDS[kind], optional, settings)
+    table, columns, attributes = _read(source, domain, settings, reading)
+
+    files, written = {}, {}
+    for name, rows in _domains(table, domain, settings, reading):
+        path = atomic_path(Path(data_path).expanduser(), name, kind)
+        if is_path(source) and path.exists() and path.samefile(Path(source).expanduser()):
+            raise DataError(f"{path} would overwrite its own source. Give another --domain or --data_path.")
+        if settings.is_attributes:
+            files[path], written[name] = prepare_attributes(rows, path, attributes, reading)
+        else:
+            files[path], written[name] = prepare_interactions(rows, path, settings.least_rows(), reading)
+    write_atomic(files)
+    return Report(reading.label, columns, +reading.dropped, written, reading.notes)
+
+
+def _parse_options(options: dict[str, Any]) -> ConvertOptions:
+    known = [option.name for option in fields(ConvertOptions)]
+    for name in options:
+        if name not in known:
+            raise unknown("option", name, [*known, "domain", "data_path"])
+    return ConvertOptions(**options)
+
+
+def _read(
+    source: TableLike, domain: str | None, settings: ConvertOptions, reading: Reading
+) -> tuple[pa.Table, dict[str, str], list[Attribute]]:
+    try:
+        with open_source(source, reading) as opened:
+            reader = FieldReader(opened, reading)
+            if domain is None and DOMAIN not in reader.positions:
+                raise SettingsError(
+                    "Give --domain=NAME, or --domain_column=NAME to split the file into domains."
+                )
+            attributes = (
+                choose_attributes(reader, split_list(settings.fields)) if settings.is_attributes else []
+            )
+            others = [attribute.position for attribute in attributes]
+            _note_unused_columns(reader, others)
+            id_fields = [field for field in reader.positions if field not in (RATING, TIME)]
+            table = gather(reader.tables(others), id_fields)
+    except MissingColumnError as error:
+        hint = "" if settings.kind else " For a table of attributes, give --kind=item or --kind=user."
+        raise DataError(f"{error}{hint}") from None
+    if not len(table):
+        raise DataError(" ".join([f"{reading.label} has no usable rows.", *reading.notes]))
+    for field in reading.required:
+        check_ids(field, table[field].chunk(0).dictionary, reading)
+    return table, reader.names, attributes
+
+
+def _note_unused_columns(reader: FieldReader, used: list[int]) -> None:
+    unused = [reader.source.names[place] for place in reader.other_positions if place not in used]
+    if not unused:
+        return
+    reader.reading.note(f"Columns not used: {listed(unused)}.")
+    for field in (RATING, TIME):
+        word = WORDS[field]
+        if field in reader.reading.optional and field not in reader.positions:
+            reader.reading.note(
+                f"No {word} was read. If one of those is the {word}, give --{word}_column=NAME."
+            )
+
+
+def _domains(
+    table: pa.Table, domain: str | None, settings: ConvertOptions, reading: Reading
+) -> Iterator[tuple[str, pa.Table]]:
+    if DOMAIN not in table.column_names:
+        yield str(domain), table
+        return
+    names, numbers = table[DOMAIN].chunk(0).dictionary.to_pylist(), numbers_of(table[DOMAIN])
+    table = table.drop_columns([DOMAIN])
+    if domain is None:
+        _check_split(names, reading)
+        for name in sorted(names):
+            yield name, table.filter(numbers == names.index(name))
+    elif settings.domain_column is not None:
+        if domain not in names:
+            raise unknown(f"domain of {reading.label}", domain, names)
+        rows = table.filter(numbers == names.index(domain))
+        reading.dropped.update(other_domain=len(table) - len(rows))
+        yield domain, rows
+    elif len(names) == 1:
+        yield domain, table
+    else:
+        raise DataError(
+            f"{reading.label} has a domain column with {listed(names, 5)}. Leave --domain out to split it, "
+            "add --domain_column=domain to take that domain's rows, or --domain_column=none to take all."
+        )
+
+
+def _check_split(names: list[str], reading: Reading) -> None:
+    if len(names) > MOST_DOMAINS:
+        raise DataError(
+            f"{reading.label} would split into {len(names):,} domains. Check --domain_column=NAME."
+        )
+    folders: dict[str, str] = {}
+    for name in names:
+        check_domain_name(name)
+        if (twin := folders.setdefault(name.casefold(), name)) != name:
+            raise DataError(f"{reading.label} has the domains {twin!r} and {name!r}. Spell each in one way.")

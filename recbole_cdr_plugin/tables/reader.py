@@ -1,30 +1,73 @@
-"""A user's table as canonical columns."""
+"""A user's file or DataFrame as a table with canonical columns."""
 
+import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyarrow import csv
 
-from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
-from recbole_cdr_plugin.core.errors import DataError
+from recbole_cdr_plugin.core.atomic import FIELD_TYPES, ITEM, USER
+from recbole_cdr_plugin.tables.fields import FieldReader, note_spaces
+from recbole_cdr_plugin.tables.formats import TableLike, label_of, open_source
 from recbole_cdr_plugin.tables.options import ReadOptions
+from recbole_cdr_plugin.tables.source import Reading, counted
+from recbole_cdr_plugin.tables.times import LARGEST_SECONDS
 
-TYPES = {USER: pa.string(), ITEM: pa.string(), RATING: pa.float64(), TIME: pa.float64()}
-DEFAULTS = ReadOptions()
+NO_OPTIONS = ReadOptions()
+SMALL_FRAME_ROWS = 2000
+TYPES = {field: pa.string() if kind == "token" else pa.float64() for field, kind in FIELD_TYPES.items()}
+
+logger = logging.getLogger("recbole_cdr_plugin")
 
 
 def read_table(
-    source: Any, required: Sequence[str], optional: Sequence[str] = (), options: ReadOptions = DEFAULTS
+    source: TableLike,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    options: ReadOptions = NO_OPTIONS,
 ) -> pa.Table:
-    if isinstance(source, str | Path):
-        parse = csv.ParseOptions(delimiter=options.separator or ",")
-        table = csv.read_csv(source, None, parse, csv.ConvertOptions(column_types=TYPES))
-    else:
-        table = pa.table({name: pa.array(source[name]) for name in source.columns})
-    for name in required:
-        if name not in table.column_names:
-            raise DataError(f"The table has no {name} column.")
-    names = [name for name in (*required, *optional) if name in table.column_names]
-    return pa.table({name: table[name].cast(TYPES[name]) for name in names})
+    """The required fields and the optional ones that are there, with every row in the source's order.
+
+    Ids are strings, ratings are float64, and times are float64 Unix seconds. No value is null.
+    """
+    if options == NO_OPTIONS and (table := _read_tidy_frame(source, required, optional)) is not None:
+        return table
+    reading = Reading(label_of(source), required, optional, options)
+    with open_source(source, reading) as opened:
+        reader = FieldReader(opened, reading)
+        empty = pa.schema({field: TYPES[field] for field in reader.positions}).empty_table()
+        table = pa.concat_tables(list(reader.tables()) or [empty]).combine_chunks()
+    for field in (USER, ITEM):
+        if field in reader.positions:
+            note_spaces(field, table[field], reading)
+    if reading.dropped["bad"]:
+        reading.note(f"Skipped {counted(reading.dropped['bad'], 'bad row')} in all.")
+    for note in reading.notes:
+        logger.warning("%s: %s", reading.label, note)
+    return table
+
+
+def _read_tidy_frame(frame: Any, required: Sequence[str], optional: Sequence[str]) -> pa.Table | None:
+    """A request's few rows, without the set-up that pays off on millions. None if anything needs care."""
+    if type(frame).__name__ != "DataFrame" or not hasattr(frame, "iloc") or len(frame) > SMALL_FRAME_ROWS:
+        return None
+    names = frame.columns.tolist()
+    fields = [*required, *(field for field in optional if field in names)]
+    may_hide_a_field = len(fields) < len(required) + len(optional) and not TYPES.keys() >= set(names)
+    if may_hide_a_field or any(names.count(field) != 1 for field in fields):
+        return None
+    columns = []
+    for field in fields:
+        values = frame[field].tolist()
+        kinds = set(map(type, values))
+        if FIELD_TYPES[field] == "float":
+            if not (kinds <= {int, float} and all(abs(value) < LARGEST_SECONDS for value in values)):
+                return None
+        elif kinds == {int}:
+            values = list(map(str, values))
+        elif kinds != {str} or not all(
+            value and value.isprintable() and value == value.strip() for value in values
+        ):
+            return None
+        columns.append(pa.array(values, TYPES[field]))
+    return pa.Table.from_arrays(columns, fields)
