@@ -47,8 +47,6 @@ def choose_attributes(reader: FieldReader, wanted: list[str]) -> list[Attribute]
         found = [_named(found, *split_type(name)) for name in wanted]
     elif is_amazon:
         found = _amazon_attributes(found)
-    if not found:
-        raise DataError(f"{reader.reading.label} has no attributes beside its ids.")
     taken = [id_field, *(attribute.name for attribute in found)]
     if twice := [name for name in taken if taken.count(name) > 1]:
         raise DataError(f"{reader.reading.label} has two columns called {twice[0]!r}. Rename one.")
@@ -96,6 +94,8 @@ def prepare_attributes(
             columns[attribute.name] = _values(attribute.name, kind, text, reading)
         else:
             reading.note(f"Left out {attribute.name}, which is empty.")
+    if len(columns) == 1:
+        raise DataError(f"{reading.label} has no attributes beside its ids.")
     fields = "fields " + " ".join(f"{name}:{kind}" for name, kind in types.items())
     return AtomicTable(pa.table(columns), types), Written(path, len(kept), None, None, fields, path.exists())
 

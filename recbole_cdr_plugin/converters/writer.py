@@ -49,7 +49,7 @@ def check_ids(field: str, ids: pa.Array, reading: Reading) -> None:
         first = unfit[0].as_py()
         cause = "it is RecBole's padding" if first == PADDING else "it has a line break or a NUL"
         raise DataError(
-            f"{reading.label}: an atomic file cannot hold the {WORDS[field]} id {shown(first)}, since {cause}."
+            f"{reading.label}: atomic files cannot hold the {WORDS[field]} id {shown(first)}: {cause}."
         )
     note_spaces(field, ids, reading)
     lost = ids.filter(pc.is_in(ids, pa.array(MISSING_WORDS)))

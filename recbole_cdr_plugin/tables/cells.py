@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 LIST_MARK = "\x1f"  # ends each value of a list that is held as text
+DECIMAL_COMMA = r"^[-+]?([\d.\pZ]*,\d+|\d+(\.\d{3}){2,})$"
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-NO_TEXT = pa.nulls(1, pa.string())[0]
 
 
 class AmbiguousCellError(Exception):
@@ -102,21 +102,22 @@ def as_numbers(cells: pa.Array, decimal: str | None) -> pa.Array:
 
 
 def _untidy_numbers(text: pa.Array, decimal: str | None, is_comma: bool) -> pa.Array:
-    if decimal is not None:
-        text = _with_point(text, ",", ".") if is_comma else _with_point(text, ".", ",")
-    elif pc.match_substring_regex(text, r"^[-+]?[\d.]*,[\d.,]+$").true_count:
-        grouped = pc.match_substring_regex(text, r"^[-+]?[1-9]\d{0,2}([.,]\d{3})+([.,]\d+)?$")
+    implies_comma = pc.match_substring_regex(text, DECIMAL_COMMA)
+    if decimal is None and implies_comma.true_count:
         refuse_any(
-            grouped, "may have a decimal mark or a thousands mark. Give --decimal=comma or --decimal=point."
+            pc.match_substring_regex(text, r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"),
+            "may have a decimal mark or a thousands mark. Give --decimal=comma or --decimal=point.",
         )
-        text = pc.replace_substring(text, ",", ".")
-    return pc.if_else(pc.match_substring_regex(text, NUMBER), text, NO_TEXT).cast(pa.float64())
+    uses_comma = implies_comma if decimal is None else is_comma
+    text = pc.if_else(uses_comma, _with_point(text, ",", "."), _with_point(text, ".", ","))
+    return null_where(pc.invert(pc.match_substring_regex(text, NUMBER)), text).cast(pa.float64())
 
 
 def _with_point(text: pa.Array, mark: str, thousands: str) -> pa.Array:
     """`thousands` counts only between groups of three digits; anywhere else it spoils the number."""
-    grouped = pc.match_substring_regex(text, rf"^[-+]?\d{{1,3}}([{thousands}]\d{{3}})+([{mark}]\d*)?$")
-    bare = pc.if_else(
-        grouped, pc.replace_substring(text, thousands, ""), pc.replace_substring(text, thousands, "?")
+    gap = f"[{thousands} \xa0\u202f]"
+    grouped = pc.match_substring_regex(text, rf"^[-+]?[1-9]\d{{0,2}}({gap}\d{{3}})+([{mark}]\d*)?$")
+    spoilt = pc.replace_substring(text, thousands, "?")
+    return pc.replace_substring(
+        pc.if_else(grouped, pc.replace_substring_regex(text, gap, ""), spoilt), mark, "."
     )
-    return pc.replace_substring(bare, mark, ".")

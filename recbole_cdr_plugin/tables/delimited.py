@@ -60,8 +60,9 @@ def delimited_source(start: str, text: TextIO, reading: Reading) -> Source:
     sample = start[:SAMPLE_CHARACTERS]
     dialect = _find_dialect(sample, reading)
     rows, line_ends = _first_rows(sample, dialect)
-    is_movielens = usual_width(rows) == 4 and (
-        dialect.separator == "::" or re.fullmatch(r"u\.data|u\w\.(base|test)", Path(reading.label).name)
+    is_movielens = max(map(filled, rows), default=0) == 4 and (
+        dialect.separator == "::"
+        or re.fullmatch(r"u\.data|u\w\.(base|test)", Path(reading.label).name.lower())
     )
     layout = find_layout(rows, reading, (USER, ITEM, RATING, TIME) if is_movielens else ())
     lines_above = line_ends[layout.first_row - 1] if layout.first_row else 0

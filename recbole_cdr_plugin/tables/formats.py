@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
-from isal import igzip_threaded, isal_zlib
+from isal import igzip_threaded
+from isal.igzip_lib import IsalError
 
 from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.tables.delimited import delimited_source
@@ -52,7 +53,7 @@ def open_source(table: Any, reading: Reading) -> Iterator[Source]:
         ) from None
     except FileNotFoundError:
         raise DataError(f"{reading.label} does not exist.") from None
-    except (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid) as error:
+    except (OSError, EOFError, IsalError, pa.ArrowInvalid) as error:
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise DataError(f"{reading.label} cannot be read: {cause}.") from None
 

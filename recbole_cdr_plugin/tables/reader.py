@@ -56,9 +56,9 @@ def _read_tidy_frame(frame: Any, required: Sequence[str], optional: Sequence[str
     may_hide_a_field = len(fields) < len(required) + len(optional) and not TYPES.keys() >= set(names)
     if may_hide_a_field or any(names.count(field) != 1 for field in fields):
         return None
-    columns = []
+    cells, columns = frame.to_numpy(object), []  # one call costs less than taking out each column
     for field in fields:
-        values = frame[field].tolist()
+        values = cells[:, names.index(field)].tolist()
         kinds = set(map(type, values))
         if FIELD_TYPES[field] == "float":
             if not (kinds <= {int, float} and all(abs(value) < LARGEST_SECONDS for value in values)):

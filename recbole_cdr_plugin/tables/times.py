@@ -39,7 +39,7 @@ class TimeParser:
             and self.pattern not in (*PER_SECOND, "excel")
         ):
             raise SettingsError(
-                f"--date_format={self.pattern} is neither a pattern such as %d/%m/%Y nor s, ms, us, ns or excel."
+                f"--date_format={self.pattern} must be s, ms, us, ns, excel or a pattern like %d/%m/%Y."
             )
 
     def __call__(self, cells: pa.Array) -> pa.Array:
