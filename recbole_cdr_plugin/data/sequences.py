@@ -14,6 +14,7 @@ from recbole_cdr_plugin.core.atomic import read_atomic, read_header
 from recbole_cdr_plugin.core.attributes import Attribute, read_attributes
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
 from recbole_cdr_plugin.core.vocabulary import Vocabulary
+from recbole_cdr_plugin.networks.ranges import require_counts
 
 PLACE = "history_place"  # where a row's item stands in `sequences()`
 
@@ -135,6 +136,7 @@ class SequenceDataset(SequentialDataset):
 
 
 def _check_settings(config: Any) -> None:
+    require_counts(MAX_ITEM_LIST_LENGTH=config["MAX_ITEM_LIST_LENGTH"])
     if config["benchmark_filename"] is not None:
         raise SettingsError(f"{config['model']} needs whole histories, so it cannot use benchmark_filename.")
     if config["eval_args"]["order"] != "TO":

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from recbole_cdr_plugin.networks.difsr import INITIAL_SPREAD, SequenceEncoder
+from recbole_cdr_plugin.networks.ranges import require_amounts, require_counts
 from recbole_cdr_plugin.networks.sampled_losses import AttributePredictor, draw_classes
 
 ENCODER_SETTINGS = (
@@ -33,6 +34,10 @@ class DIFSR(SequentialRecommender):
         attributes = [attribute for attribute in dataset.item_attributes if attribute.size > 1]
         self.sampled_negatives = config["sampled_negatives"]
         self.attribute_loss_weight = config["attribute_loss_weight"]
+        require_counts(hidden_size=width)
+        require_amounts(attribute_loss_weight=self.attribute_loss_weight)
+        if self.sampled_negatives is not None:
+            require_counts(sampled_negatives=self.sampled_negatives)
         self.item_embedding = nn.Embedding(self.n_items, width)
         nn.init.normal_(self.item_embedding.weight, std=INITIAL_SPREAD)
         self.encoder = SequenceEncoder(

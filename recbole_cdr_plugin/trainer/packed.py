@@ -14,18 +14,22 @@ from recbole.utils import early_stopping
 from torch import Tensor
 from tqdm import tqdm
 
+from recbole_cdr_plugin.core.errors import unknown
 from recbole_cdr_plugin.data.windows import draw_batches
 from recbole_cdr_plugin.networks.packing import positions_within
-from recbole_cdr_plugin.solvers.distributed import is_distributed, own_share, sum_gradients
+from recbole_cdr_plugin.networks.ranges import require_amounts, require_counts
+from recbole_cdr_plugin.solvers.distributed import is_distributed, is_main_process, own_share, sum_gradients
 from recbole_cdr_plugin.trainer.base import PluginTrainer
 
 STAGE = "sequence"
+LEARNERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam}
 
 
 class PackedTrainer(PluginTrainer):
     """AdamW with a warm-up and a cosine decay over `epochs`, for a model with `sequence_loss`."""
 
     def __init__(self, config: Any, model: Any) -> None:
+        _check_settings(config)
         super().__init__(config, model)
         self.rng = np.random.default_rng(config["seed"])  # the same batches in every process
         self.reduced_precision = bool(config["enable_amp"]) and has_native_bfloat16(self.device)
@@ -36,7 +40,7 @@ class PackedTrainer(PluginTrainer):
             {"params": [p for p in parameters if p.ndim > 1], "weight_decay": self.weight_decay},
             {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        return torch.optim.AdamW(groups, self.learning_rate, betas=(0.9, 0.98), fused=True)
+        return LEARNERS[self.learner.lower()](groups, self.learning_rate, betas=(0.9, 0.98), fused=True)
 
     def fit(
         self,
@@ -56,8 +60,7 @@ class PackedTrainer(PluginTrainer):
                 loss = self._train_epoch(train_data, epoch, show_progress=show_progress)
             score = result = None
             if valid_data and self._validates_after(epoch) and math.isfinite(loss):
-                with self._timed("validation"):
-                    score, result = self._valid_epoch(valid_data)
+                score, result = self._validate(valid_data)
             self.record_epoch(STAGE, epoch, loss, score)
             if verbose:
                 valid = "" if score is None else f", valid {self.valid_metric} {score:.4f}"
@@ -83,12 +86,20 @@ class PackedTrainer(PluginTrainer):
     def _validates_after(self, epoch: int) -> bool:
         return self.eval_step > 0 and ((epoch + 1) % self.eval_step == 0 or epoch + 1 == self.epochs)
 
+    def _validate(self, valid_data: Any) -> list[Any]:
+        """The score and all metrics, from the main process, so that all stop at the same epoch."""
+        with self._timed("validation"):
+            outcome = list(self._valid_epoch(valid_data)) if is_main_process() else [None, None]
+            if is_distributed():
+                dist.broadcast_object_list(outcome)
+        return outcome
+
     def _train_epoch(
         self, train_data: Any, epoch_idx: int, loss_func: None = None, show_progress: bool = False
     ) -> float:
         """The mean loss per target."""
-        places = train_data.dataset.target_places()
-        history = torch.from_numpy(train_data.dataset.sequences()[1]).to(self.device)
+        places = train_data._dataset.target_places()
+        history = torch.from_numpy(train_data._dataset.sequences()[1]).to(self.device)
         batches = draw_batches(places, self.model.max_seq_length, self.config["train_batch_size"], self.rng)
         self.model.train()
         total = torch.zeros((), device=self.device)
@@ -123,6 +134,15 @@ class PackedTrainer(PluginTrainer):
         start = time.perf_counter()
         yield
         self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - start
+
+
+def _check_settings(config: Any) -> None:
+    require_counts(epochs=config["epochs"], train_batch_size=config["train_batch_size"])
+    require_counts(least=0, eval_step=config["eval_step"], stopping_step=config["stopping_step"])
+    require_amounts(learning_rate=config["learning_rate"], weight_decay=config["weight_decay"])
+    require_amounts(below=1, warmup_ratio=config["warmup_ratio"])
+    if str(config["learner"]).lower() not in LEARNERS:
+        raise unknown("learner", config["learner"], LEARNERS)
 
 
 def rate_factor(progress: float, warmup_ratio: float) -> float:

@@ -5,9 +5,10 @@ MAX_ITEM_LIST_LENGTH: 50
 
 epochs: 20                    # also the length of the learning rate's schedule
 train_batch_size: 1024        # predicted items, not users
+learner: adamw                # or adam
 learning_rate: 0.003          # the peak
 warmup_ratio: 0.1             # share of the schedule in which the rate rises
-weight_decay: 0.1             # decoupled, as in AdamW
+weight_decay: 0.1
 clip_grad_norm: {max_norm: 5.0}
 train_neg_sample_args: ~
 enable_amp: True              # bfloat16, only on hardware that has it
