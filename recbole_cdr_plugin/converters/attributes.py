@@ -108,11 +108,17 @@ def _infer_kind(name: str, text: pa.Array, reading: Reading) -> str:
     values = text.filter(_present(text))
     if is_title(name):
         return "token"
+    if pc.match_substring_regex(values, rf"\d\.\d+{LIST_MARK}").true_count and _holds_only_numbers(values):
+        return "float_seq"
     if pc.match_substring_regex(values, f"[|{LIST_MARK}]").true_count:
         return "token_seq"
     if LABEL_NAME.search(name) or pc.match_substring_regex(values, r"^0\d").true_count:
         return "token"
     return "float" if name == "price" or not _numbers(name, values, reading).null_count else "token"
+
+
+def _holds_only_numbers(lists: pa.Array) -> bool:
+    return not pc.match_substring_regex(lists, rf"^([-+]?\d[-+.\de]*{LIST_MARK})*$").false_count
 
 
 def _values(name: str, kind: str, text: pa.Array, reading: Reading) -> pa.Array:

@@ -39,7 +39,8 @@ def cell_text(value: Any) -> str:
 def column_of(values: Any) -> pa.Array:
     """A list or a Series with its own type where it has just one, and otherwise as text."""
     # Arrow would cut datetimes down to the date that came before them.
-    if not (isinstance(values, list) and any(isinstance(value, date) for value in values)):
+    is_untyped = isinstance(values, list) or values.dtype == object
+    if not (is_untyped and any(issubclass(kind, date) for kind in set(map(type, values)))):
         with suppress(pa.ArrowException, OverflowError):
             column = pa.array(values, from_pandas=True)
             return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column

@@ -106,4 +106,4 @@ def _without_shared_columns(
 
 def listed(names: Sequence[str], most: int = 12) -> str:
     named = [shown(name, 30) for name in names if name.strip()]
-    return ", ".join(named[:most]) + (", ..." if len(named) > most else "")
+    return (", ".join(named[:most]) or "no names") + (", ..." if len(named) > most else "")

@@ -30,6 +30,7 @@ from recbole_cdr_plugin.tables.text import blocks
 SEPARATORS = (",", "\t", ";", "|", "::")
 STAND_IN = "\x1f"  # both parsers split on one character only
 SAMPLE_CHARACTERS = 1 << 18
+LONGEST_CELL = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Dialect:
 
 def delimited_source(start: str, text: TextIO, reading: Reading) -> Source:
     """`start` is the first block of `text`, already read."""
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))  # the default refuses a long review
     sample = start[:SAMPLE_CHARACTERS]
     dialect = _find_dialect(sample, reading)
     rows, line_ends = _first_rows(sample, dialect)
@@ -80,7 +82,7 @@ def _first_rows(sample: str, dialect: Dialect) -> tuple[list[list[str]], list[in
 
 
 def _find_dialect(sample: str, reading: Reading) -> Dialect:
-    """The first separator that reveals a header or, failing that, the one that gives the most columns."""
+    """The first separator that reveals a header or, failing that, the one that splits most regularly."""
     separators = [reading.options.delimiter] if reading.options.delimiter else list(SEPARATORS)
     if len(reading.required) > 1 and not reading.options.delimiter:
         separators.append(" ")
@@ -90,11 +92,15 @@ def _find_dialect(sample: str, reading: Reading) -> Dialect:
         rows = grids[dialect] = _first_rows(sample, dialect)[0]
         if (header := find_header(rows, reading)) is not None:
             return _with_spacing(dialect, [rows[header]])
-    splitting = [dialect for dialect, rows in grids.items() if usual_width(rows) > 1]
-    # Spaces and decimal commas stand inside cells too, so they separate only when nothing else does.
-    surest = [dialect for dialect in splitting if dialect.separator not in (",", " ")] or splitting[:1]
-    dialect = max(surest or grids, key=lambda dialect: usual_width(grids[dialect]))
+    dialect = max(grids, key=lambda dialect: _evidence(dialect, grids[dialect]))
     return _with_spacing(dialect, grids[dialect])
+
+
+def _evidence(dialect: Dialect, rows: Grid) -> tuple[bool, int, bool]:
+    """Spaces and commas stand inside cells too, so a space is the last resort and a comma loses a tie."""
+    width = usual_width(rows)
+    regular_splits = sum(width - 1 for row in rows if len(row) == width)
+    return width > 1 and dialect.separator != " ", regular_splits, width > 1 and dialect.separator != ","
 
 
 def _with_spacing(dialect: Dialect, rows: Grid) -> Dialect:

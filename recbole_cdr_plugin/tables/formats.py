@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
-from isal import igzip_threaded
-from isal.igzip_lib import IsalError
+from isal import igzip_threaded, isal_zlib
 
 from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.tables.delimited import delimited_source
 from recbole_cdr_plugin.tables.records import ARRAY_START, LINES_START, array_source, lines_source
 from recbole_cdr_plugin.tables.source import Reading, Source, shown
-from recbole_cdr_plugin.tables.text import read_block
+from recbole_cdr_plugin.tables.text import BLOCK_CHARACTERS, read_block
 from recbole_cdr_plugin.tables.typed import frame_source, parquet_source, workbook_source
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ def open_source(table: Any, reading: Reading) -> Iterator[Source]:
         ) from None
     except FileNotFoundError:
         raise DataError(f"{reading.label} does not exist.") from None
-    except (OSError, EOFError, IsalError, pa.ArrowInvalid) as error:
+    except (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid) as error:  # type: ignore[misc]
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise DataError(f"{reading.label} cannot be read: {cause}.") from None
 
@@ -67,7 +66,7 @@ def _file_source(path: Path, stack: ExitStack, reading: Reading) -> Source:
         return workbook_source(file, reading)
     if signature.startswith(GZIP):
         # Inflating is most of the work on a review file: ISA-L halves it, in a thread of its own.
-        file = stack.enter_context(igzip_threaded.open(file, "rb"))
+        file = stack.enter_context(igzip_threaded.open(file, "rb", block_size=BLOCK_CHARACTERS))
     text = stack.enter_context(io.TextIOWrapper(file, reading.options.encoding or "utf-8"))
     start = read_block(text).removeprefix("\ufeff")
     if ARRAY_START.match(start):

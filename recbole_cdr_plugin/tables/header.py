@@ -103,8 +103,13 @@ def _unnamed_columns(rows: Grid, reading: Reading) -> DataError:
     rest = [RATING, TIME][: len(row) - 2]
     orders = " or ".join(f"--columns={','.join([*ids, *rest])}" for ids in ((USER, ITEM), (ITEM, USER)))
     if len(reading.required) == 1:
-        orders = f"--columns={reading.required[0]},..."
+        order = ",".join([*reading.required, *"-" * (len(row) - 1)])
+        orders = f"--columns={order} for the first cell, or --separator=tab if each whole line is one id"
     if not any(re.fullmatch(r"[\d\s.,]+", cell) for cell in row):
         return DataError(f"{start}, no known header. Give {by_name} or, if that is data, {orders}.")
-    amazon = " Amazon's 2014 ratings are user first, its 2018 ratings item first." if len(row) == 4 else ""
+    amazon = (
+        " Amazon's 2014 ratings are user first, its 2018 ratings item first."
+        if len(rest) == len(reading.required) == 2
+        else ""
+    )
     return DataError(f"{start} and has no header, so its order is unknown. Give {orders}.{amazon}")

@@ -45,6 +45,10 @@ class TimeParser:
     def __call__(self, cells: pa.Array) -> pa.Array:
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
             return _seconds(cells)
+        if pa.types.is_duration(cells.type):
+            return pc.divide(
+                cells.cast(pa.int64()).cast(pa.float64(), safe=False), PER_SECOND[cells.type.unit]
+            )
         if self.pattern is not None and "%" in self.pattern:
             return _parse_dates(pc.utf8_trim_whitespace(as_text(cells)), self.pattern)
         numbers = as_numbers(cells, self.reading.options.decimal)
@@ -85,7 +89,7 @@ class TimeParser:
             with suppress(pa.ArrowInvalid):
                 return _seconds(text.cast(kind))
         if pc.match_substring_regex(text, r"^\d{4}-\d").true_count:
-            return _parse_dates(text, "ISO8601")
+            return _parse_mixed_iso(text)
         readings = {pattern: _parse_dates(text, pattern) for pattern in _guess_patterns(text)}
         if not readings:
             return pa.nulls(len(text), pa.float64())
@@ -119,6 +123,14 @@ def _guess_patterns(text: pa.Array) -> list[str]:
         }
     # Nobody writes the day between the year and the month.
     return sorted(guess for guess in guesses if guess and not (guess[:2] == "%Y" and guess[3:5] == "%d"))
+
+
+def _parse_mixed_iso(text: pa.Array) -> pa.Array:
+    """In two parts, since pandas 2 gives a time without an offset that of the time before it."""
+    text = pc.replace_substring_regex(text, r" ?(UTC|GMT)$", "")
+    has_offset = pc.match_substring_regex(text, r":.*[-+Z]")
+    parts = (pc.if_else(has_offset, text, None), pc.if_else(has_offset, None, text))
+    return pc.coalesce(*(_parse_dates(part, "ISO8601") for part in parts))
 
 
 def _parse_dates(text: pa.Array, pattern: str) -> pa.Array:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, BinaryIO
 
+import pyarrow as pa
+
 from recbole_cdr_plugin.core.errors import DataError, unknown
 from recbole_cdr_plugin.tables.cells import cell_text, column_of
 from recbole_cdr_plugin.tables.columns import listed
@@ -11,7 +13,7 @@ from recbole_cdr_plugin.tables.options import split_list
 from recbole_cdr_plugin.tables.source import Batch, Reading, Source
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
 
 BATCH_ROWS = 1 << 18
 
@@ -29,10 +31,15 @@ def frame_source(frame: "DataFrame", reading: Reading) -> Source:
         for first in range(0, len(frame), BATCH_ROWS):
             rows = frame.iloc[first : first + BATCH_ROWS]
             yield Batch(
-                [column_of(rows.iloc[:, place]) for place in positions], range(first, first + len(rows))
+                [_frame_column(rows.iloc[:, place]) for place in positions], range(first, first + len(rows))
             )
 
     return Source(names, batches)
+
+
+def _frame_column(series: "Series") -> pa.Array:
+    """Arrow would hand over a period as its ordinal."""
+    return column_of(series.dt.start_time if series.dtype.name.startswith("period") else series)
 
 
 def parquet_source(file: BinaryIO, reading: Reading) -> Source:
@@ -82,7 +89,7 @@ def _read_sheets(file: BinaryIO, reading: Reading) -> dict[str, list]:
         names = workbook.sheet_names if reading.options.sheet is None else [str(reading.options.sheet)]
         if not set(names) <= set(workbook.sheet_names):
             raise unknown("--sheet", names[0], workbook.sheet_names)
-        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        sheets = (workbook.get_sheet_by_name(name) for name in names)
         return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except CalamineError as error:
         problem = f"{reading.label} cannot be read as a workbook ({error})."

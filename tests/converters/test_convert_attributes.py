@@ -92,6 +92,11 @@ def test_an_atomic_header_keeps_its_types():
     assert converted(content)[0] == [line.split("\t") for line in content.splitlines()]
 
 
+def test_a_list_of_numbers_keeps_its_repeats():
+    rows, _ = converted('{"item_id": 1, "vector": [0.5, 0.5, -1], "tags": [3, 3]}\n')
+    assert rows == [["item_id:token", "vector:float_seq", "tags:token_seq"], ["1", "0.5 0.5 -1", "3"]]
+
+
 def test_users_of_a_headerless_file():
     rows, report = converted("1::F::25::0123\n", kind="user", columns="user_id,gender,age,-")
     assert rows == [["user_id:token", "gender:token", "age:float"], ["1", "F", "25"]]

@@ -47,7 +47,8 @@ def rows_of(domain="d"):
         ("reviews_5.json.gz", json.dumps(REVIEW | {"unixReviewTime": 1400630400}), {}),
         (
             "2023.jsonl",
-            '{"rating": 4.5, "asin": "red", "parent_asin": "007", "user_id": "A1", "timestamp": 1400630400000}',
+            '{"rating": 4.5, "asin": "red", "parent_asin": "007", "user_id": "A1", '
+            '"timestamp": 1400630400000}',
             {},
         ),
         ("2023.csv.gz", "user_id,parent_asin,rating,timestamp\nA1,007,4.5,1400630400000\n", {}),

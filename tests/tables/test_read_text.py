@@ -44,7 +44,8 @@ SAVED_FORMS = {
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "header words": " User ID ,Movie-Id,STARS,Time\n" + BODY,
     "atomic header": "user_id:token,item_id:token,rating:float,timestamp:float\n" + BODY,
-    "other order, more columns": ',y,note,ts,iid,uid\n0,4.5,"a,\nb",1580428800,Zoë,007\n1,3,,1580515200,7,NA\n',
+    "other columns": ',y,note,ts,iid,uid\n0,4.5,"a,\nb",1580428800,Zoë,007\n1,3,,1580515200,7,NA\n',
+    "a long note": HEADER.replace("\n", ",note\n") + BODY.replace("\n", ',"' + "long\n" * 30_000 + '"\n'),
     "blank rows": CLEAN.replace("\nNA", "\n\n,,,\n  \n,\nNA") + ",,,,,\n\n",
     "title": "Ratings by user, 2020\nUser:,me\n\n" + CLEAN,
     "separator after each row": HEADER + BODY.replace("\n", ",\n"),
@@ -173,6 +174,17 @@ def test_columns_can_be_skipped_swapped_and_switched_off():
 @pytest.mark.parametrize("above", ["", "user_id\n", "ID\n", "Mailing list\n\nUser ID\n"])
 def test_a_list_of_ids_needs_no_header(above):
     assert read(above + "007\n\nuser\na b\n007\n", [USER], ()) == [("007",), ("user",), ("a b",), ("007",)]
+
+
+def test_a_mark_inside_cells_is_not_taken_for_the_separator():
+    assert read("u,i,a|b|c\nv,j,a|b\nw,k,a|b|c\n", columns="user,item") == [
+        ("u", "i"),
+        ("v", "j"),
+        ("w", "k"),
+    ]
+    with pytest.raises(DataError, match="--separator=tab"):
+        read("auth|1\nauth|2\n", [USER], ())
+    assert read("auth|1\nauth|2\n", [USER], (), separator="tab") == [("auth|1",), ("auth|2",)]
 
 
 def test_a_list_of_items_is_not_taken_for_users():

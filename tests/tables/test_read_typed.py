@@ -48,6 +48,9 @@ def test_frames_of_other_shapes():
     frame = pd.DataFrame(CLEAN)
     assert read(frame.assign(user_id=["7", 12])) == CLEAN
     assert read(frame.rename(columns={RATING: "Stars"})) == CLEAN
+    assert read(frame.assign(timestamp=[date(2020, 1, 31), MOMENTS[1].to_pydatetime()])) == CLEAN
+    assert read(frame.assign(timestamp=MOMENTS.to_period("ms"))) == CLEAN
+    assert read(frame.assign(timestamp=MOMENTS - pd.Timestamp(0))) == CLEAN
     assert read(frame.set_index(USER)) == CLEAN
     assert read(frame.set_axis(range(4), axis=1), columns=list(CLEAN)) == CLEAN
     assert read(frame[:0]) == {name: [] for name in CLEAN}
