@@ -1,0 +1,226 @@
+"""The `cdr` command. Each subcommand is a thin call into the Python API."""
+
+import argparse
+import gc
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NoReturn
+
+import recbole_cdr_plugin as api
+from recbole_cdr_plugin.converters.options import ConvertOptions
+from recbole_cdr_plugin.core.errors import CdrError, SettingsError, unknown
+from recbole_cdr_plugin.core.words import parse_settings
+from recbole_cdr_plugin.tables.options import ReadOptions
+
+SETTINGS_HELP = "Any setting can follow as --key=value or --key value; docs/settings.md lists them."
+TAKES_SETTINGS = ("train", "demo", "benchmark")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SettingsError(f"{message}. See `{self.prog} --help`.")
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = _Parser(prog="cdr", description="Cross-domain recommendation for RecBole.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=api.__version__)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(handler: Any, text: str) -> argparse.ArgumentParser:
+        name = handler.__name__.lstrip("_")
+        epilog = SETTINGS_HELP if name in TAKES_SETTINGS else None
+        added = commands.add_parser(name, help=text, description=text, epilog=epilog, allow_abbrev=False)
+        added.set_defaults(handler=handler)
+        return added
+
+    command(_demo, "Compare the models on MovieLens-100k, split into two domains.")
+    convert = command(_convert, "Turn a file of ratings or attributes into RecBole's atomic files.")
+    convert.add_argument("file")
+    convert.add_argument("--domain", help="The name of the domain, and of its folder.")
+    convert.add_argument("--data_path", default="atomic_data")
+    _add_options(convert, ConvertOptions)
+
+    train = command(_train, "Train and test a model, and save it.")
+    train.add_argument("--model", "-m", help="PTUPCDR, EMCDR, CMF, TGT and more, or one of RecBole's.")
+    train.add_argument(
+        "--dataset", "-d", help="One ordinary dataset, in place of --source_domain and --target_domain."
+    )
+    train.add_argument(
+        "--config_files", nargs="+", action="extend", default=[], help="YAML files; later ones win."
+    )
+
+    predict = command(_predict, "Predict ratings for pairs of user and item.")
+    predict.add_argument("--pairs", required=True, help="A file with user_id and item_id.")
+    recommend = command(_recommend, "List the best target items for users.")
+    recommend.add_argument("--topk", type=int, default=10)
+    recommend.add_argument("--allowed", help="A file of the only item ids that may be listed.")
+    recommend.add_argument("--excluded", help="A file of item ids that may not be listed.")
+    explain = command(_explain, "Show which source items PTUPCDR weighted for users.")
+    for asking in (recommend, explain):
+        who = asking.add_mutually_exclusive_group(required=True)
+        who.add_argument("--users", help="A file of user ids.")
+        who.add_argument("--user", action="append", help="One user's id; may be repeated.")
+    for asking in (predict, recommend, explain):
+        asking.add_argument("run", help="The folder that `cdr train` wrote.")
+        asking.add_argument("--history", help="New source rows. With several sources: --history.DOMAIN=FILE.")
+        if asking is not explain:
+            asking.add_argument("--target_history", help="New target rows.")
+        asking.add_argument("--output", help="A .csv or .parquet file; by default the answer is printed.")
+        _add_options(asking, ReadOptions)
+
+    export = command(_export, "Write user and item vectors as Parquet, for a vector index.")
+    export.add_argument("run")
+    export.add_argument("--output_dir", "--output", required=True)
+    return parser, commands.choices
+
+
+def _add_options(parser: argparse.ArgumentParser, options: Any) -> None:
+    group = parser.add_argument_group("reading files")
+    for option in fields(options):
+        group.add_argument(f"--{option.name}", metavar="", help=option.metadata["help"].replace("%", "%%"))
+
+
+def _given(arguments: argparse.Namespace, options: Any) -> dict[str, Any]:
+    return {option.name: getattr(arguments, option.name) for option in fields(options)}
+
+
+def _demo(arguments: argparse.Namespace) -> None:
+    from recbole_cdr_plugin.runs.run import printed
+
+    print("MovieLens-100k: predicting dramas for users known only by their other films.", file=sys.stderr)
+    _console.setLevel(logging.WARNING)
+    print(printed(api.demo(**arguments.settings)))
+
+
+def _convert(arguments: argparse.Namespace) -> None:
+    print(
+        api.convert(
+            arguments.file, arguments.domain, arguments.data_path, **_given(arguments, ConvertOptions)
+        )
+    )
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    # RecBole's script takes several files as one word with spaces.
+    files = [
+        name for word in arguments.config_files for name in ([word] if Path(word).exists() else word.split())
+    ]
+    dataset = {"dataset": arguments.dataset} if arguments.dataset else {}
+    print(api.train(arguments.model, files, **dataset, **arguments.settings))
+
+
+def _asking(arguments: argparse.Namespace) -> dict[str, Any]:
+    if arguments.history and arguments.histories:
+        raise SettingsError("Give either --history or --history.DOMAIN.")
+    return {
+        "history": arguments.history or arguments.histories or None,
+        "options": ReadOptions(**_given(arguments, ReadOptions)),
+    }
+
+
+def _predict(arguments: argparse.Namespace) -> None:
+    model = api.Recommender(arguments.run)
+    _answer(
+        model.predict(arguments.pairs, target_history=arguments.target_history, **_asking(arguments)),
+        arguments,
+    )
+
+
+def _recommend(arguments: argparse.Namespace) -> None:
+    given = {name: getattr(arguments, name) for name in ("topk", "target_history", "allowed", "excluded")}
+    model = api.Recommender(arguments.run)
+    _answer(model.recommend(arguments.users or arguments.user, **given, **_asking(arguments)), arguments)
+
+
+def _explain(arguments: argparse.Namespace) -> None:
+    _answer(
+        api.Recommender(arguments.run).explain(arguments.users or arguments.user, **_asking(arguments)),
+        arguments,
+    )
+
+
+def _answer(frame: Any, arguments: argparse.Namespace) -> None:
+    from recbole_cdr_plugin.serving.output import write_answer, write_csv
+
+    if arguments.output:
+        write_answer(frame, arguments.output)
+        bases = frame["basis"].value_counts().items() if "basis" in frame else []
+        counted = "".join(f"; {basis}: {count:,}" for basis, count in bases)
+        print(f"Wrote {len(frame):,} rows to {arguments.output}{counted}", file=sys.stderr)
+    elif sys.stdout.isatty():
+        print(frame.to_string(index=False, max_rows=200))
+    else:
+        write_csv(frame, sys.stdout.buffer)
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    print("Wrote", *api.export(arguments.run, arguments.output_dir))
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace | None:
+    parser, commands = _parsers()
+    if words and not words[0].startswith("-") and words[0] not in commands:
+        raise unknown("command", words[0], commands)
+    arguments, rest = parser.parse_known_args(words)
+    if not arguments.command:
+        return parser.print_help()
+    if arguments.command in TAKES_SETTINGS:
+        arguments.settings = parse_settings(rest)
+        return arguments
+    arguments.histories = {}
+    while rest and rest[0].startswith("--history.") and hasattr(arguments, "history"):
+        domain, _, path = rest.pop(0).removeprefix("--history.").partition("=")
+        arguments.histories[domain] = path or (rest.pop(0) if rest else "")
+    if rest:
+        raise unknown("option", rest[0].partition("=")[0], commands[arguments.command]._option_string_actions)
+    return arguments
+
+
+class _Console(logging.StreamHandler):  # type: ignore[type-arg]
+    """On the root logger it would stop RecBole from setting up its own log, so it sits on ours."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.stream = sys.stderr
+        super().emit(record)
+
+
+_console = _Console()
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    logger = logging.getLogger("recbole_cdr_plugin")
+    level = logger.level
+    _console.setLevel(logging.INFO)
+    logger.addHandler(_console)
+    logger.setLevel(logging.INFO)
+    try:
+        if arguments := _parse(sys.argv[1:] if words is None else words):
+            arguments.handler(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `cdr recommend ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (CdrError, OSError, MemoryError) as error:
+        print(f"cdr: {str(error) or 'Out of memory.'}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("cdr: Interrupted. Nothing half-written is left.", file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(_console)
+        logger.setLevel(level)
+    return 0
+
+
+def run(words: Sequence[str] | None = None) -> NoReturn:
+    """The program's entry point."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(200_000, 20, 100)  # importing torch makes a million objects and no garbage
+    status = main(words)
+    gc.freeze()  # or the interpreter walks them all again on its way out
+    sys.exit(status)

@@ -1,6 +1,6 @@
 """Item or user attributes in the one form that models read: padded rows of value numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,14 @@ class Attribute:
     name: str
     codes: np.ndarray  # [vocabulary size, most values in a row]; 0 means none
     size: int  # distinct values, plus one for 0
+
+
+def placed(attributes: list[Attribute], first: int, n_rows: int) -> list[Attribute]:
+    """The same attributes in a longer table, where their rows start at `first`."""
+    return [
+        replace(a, codes=np.pad(a.codes, ((first, n_rows - first - len(a.codes)), (0, 0))))
+        for a in attributes
+    ]
 
 
 def is_title(field: str) -> bool:

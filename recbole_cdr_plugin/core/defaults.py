@@ -63,3 +63,41 @@ def model_defaults(model: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def model_family(model: str) -> str:
     return _layers(model)[1]["model_family"]
+
+
+def packaged_configs() -> dict[str, Path]:
+    """A wheel holds them inside the package, and a checkout beside it."""
+    folder = PACKAGE / "dataset_configs"
+    return {
+        path.name: path
+        for path in (folder if folder.is_dir() else PACKAGE.parent / folder.name).glob("*.yaml")
+    }
+
+
+def packaged_config(name: str | Path) -> Path | None:
+    """The shipped file of that name, unless the user has one."""
+    return None if Path(name).exists() else packaged_configs().get(str(name).removeprefix("dataset_configs/"))
+
+
+def as_list(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def source_names(settings: Mapping[str, Any]) -> list[str]:
+    return [str(name) for name in as_list(settings.get("source_domain"))]
+
+
+def dataset_name(settings: Mapping[str, Any]) -> str:
+    """RecBole wants one name for the data."""
+    return f"{'+'.join(source_names(settings))}-to-{settings['target_domain']}"
+
+
+def usable_valid_metric(settings: Mapping[str, Any]) -> str:
+    """The default, or the nearest to it among the metrics and cut-offs that the user asked for."""
+    name, _, cut = settings["valid_metric"].partition("@")
+    metrics, cuts = (
+        [str(m) for m in as_list(settings["metrics"])],
+        [str(k) for k in as_list(settings["topk"])],
+    )
+    name = name if name.lower() in map(str.lower, metrics) or not metrics else metrics[0]
+    return f"{name}@{cut if cut in cuts or not cuts else cuts[0]}" if cut else name

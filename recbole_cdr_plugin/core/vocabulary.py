@@ -11,6 +11,10 @@ import pyarrow.compute as pc
 PADDING = "[PAD]"
 
 
+def numbers_in(numbers: dict[str, int], ids: Iterable[str]) -> np.ndarray:
+    return np.fromiter(map(numbers.get, ids, repeat(0)), np.int32)
+
+
 class Vocabulary:
     """Distinct ids, numbered from 1. As in RecBole, 0 is padding; it also stands for an unknown id."""
 
@@ -37,7 +41,7 @@ class Vocabulary:
 
     def encode(self, ids: pa.Array | pa.ChunkedArray | Iterable[str]) -> np.ndarray:
         if not isinstance(ids, pa.Array | pa.ChunkedArray):
-            return np.fromiter(map(self.numbers.get, ids, repeat(0)), np.int32)
+            return numbers_in(self.numbers, ids)
         found = pc.index_in(ids.cast(pa.large_string()), value_set=self.ids)
         return found.fill_null(-1).to_numpy().astype(np.int32) + 1
 

@@ -9,7 +9,15 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
-from recbole_cdr_plugin.core.defaults import model_defaults, model_family, plugin_models
+from recbole_cdr_plugin.core.checks import check_staged
+from recbole_cdr_plugin.core.defaults import (
+    dataset_name,
+    model_defaults,
+    model_family,
+    packaged_config,
+    plugin_models,
+    usable_valid_metric,
+)
 from recbole_cdr_plugin.host.hooks import after_import
 
 MODEL_PACKAGE = "recbole.model.general_recommender"  # the first place where RecBole looks
@@ -61,29 +69,41 @@ def _offer(part: str) -> Callable[[Any], None]:
 
 
 def _merge_defaults(module: Any) -> None:
-    stock_names, stock_defaults = (
-        module.Config._get_model_and_dataset,
-        module.Config._load_internal_config_dict,
-    )
+    stock_files = module.Config._load_config_files
+    stock_names = module.Config._get_model_and_dataset
+    stock_defaults = module.Config._load_internal_config_dict
 
     def names(config: Any, model: Any, dataset: str | None) -> tuple[str, type, str]:
         given = config.external_config_dict
-        if dataset is None and "dataset" not in given and given.get("target_domain"):
+        name = given.get("model") if model is None else getattr(model, "__name__", model)
+        if given.get("target_domain") and name in plugin_models():
             dataset = dataset_name(given)
         return stock_names(config, model, dataset)
 
     def defaults(config: Any, model: str, model_type: type, dataset: str) -> None:
         stock_defaults(config, model, model_type, dataset)
         if model in plugin_models() and model_type.__module__.startswith("recbole_cdr_plugin"):
-            given = config.external_config_dict
-            config.internal_config_dict |= model_defaults(model, given)
+            given, internal = config.external_config_dict, config.internal_config_dict
+            internal |= model_defaults(model, given)
+            if model_family(model) == "staged":
+                _complete_staged(model, internal, given)
+
+    def files(config: Any, file_list: list[str] | None) -> dict[str, Any]:
+        return stock_files(config, [packaged_config(file) or file for file in file_list or []])
 
     module.Config._get_model_and_dataset, module.Config._load_internal_config_dict = names, defaults
+    module.Config._load_config_files = files
 
 
-def dataset_name(settings: dict[str, Any]) -> str:
-    sources = settings.get("source_domain")
-    return (
-        "+".join(map(str, sources if isinstance(sources, list) else [sources]))
-        + f"-to-{settings['target_domain']}"
-    )
+def _complete_staged(model: str, internal: dict[str, Any], given: dict[str, Any]) -> None:
+    """Settings that follow from others. Without them RecBole would measure something else, silently."""
+    settings = internal | given
+    check_staged(model, settings)
+    fields = [settings[f"{name}_FIELD"] for name in ("USER_ID", "ITEM_ID", "RATING", "TIME")]
+    internal["load_col"] = {"inter": fields}
+    if settings["objective"] == "rating":
+        given["LABEL_FIELD"] = settings["RATING_FIELD"]
+    if isinstance(given.get("eval_args"), dict):
+        given["eval_args"] = internal["eval_args"] | given["eval_args"]
+    if "valid_metric" not in given:
+        internal["valid_metric"] = usable_valid_metric(settings)

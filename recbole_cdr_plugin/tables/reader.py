@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from recbole_cdr_plugin.core.atomic import FIELD_TYPES, ITEM, USER
 from recbole_cdr_plugin.tables.fields import FieldReader, note_spaces
-from recbole_cdr_plugin.tables.formats import TableLike, label_of, open_source
+from recbole_cdr_plugin.tables.formats import TableLike, is_path, label_of, open_source
 from recbole_cdr_plugin.tables.options import ReadOptions
 from recbole_cdr_plugin.tables.source import Reading, counted
 from recbole_cdr_plugin.tables.times import LARGEST_SECONDS
@@ -45,6 +45,18 @@ def read_table(
     for note in reading.notes:
         logger.warning("%s: %s", reading.label, note)
     return table
+
+
+def read_ids(source: Any, field: str, options: ReadOptions = NO_OPTIONS) -> list[str]:
+    """From a file or a DataFrame, or from the ids themselves as a list, array or Series."""
+    if not (is_path(source) or hasattr(source, "columns")):
+        source = list(source)
+        if all(type(value) is str for value in source):
+            return source
+        import pandas as pd
+
+        source = pd.DataFrame({field: source})
+    return read_table(source, [field], options=options)[field].to_pylist()
 
 
 def _read_tidy_frame(frame: Any, required: Sequence[str], optional: Sequence[str]) -> pa.Table | None:

@@ -1,6 +1,10 @@
 """What the plugin's trainers change in RecBole's Trainer, whatever the model."""
 
+import logging
+import threading
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +16,32 @@ from recbole_cdr_plugin.core.errors import TrainingError
 from recbole_cdr_plugin.core.files import replacing
 from recbole_cdr_plugin.solvers.distributed import copy_from_main, is_main_process
 
+_building = threading.Lock()
+
 
 class _NoBoard:
     def __getattr__(self, name: str) -> Any:
         return lambda *arguments, **options: None
+
+
+@contextmanager
+def redirected_output(config: Any) -> Iterator[None]:
+    """While a Trainer is built: follow `tensorboard_dir`, and make no folder that may stay empty."""
+    with _building:
+        stock_board, stock_folder, folder = (
+            trainer.get_tensorboard,
+            trainer.ensure_dir,
+            config["tensorboard_dir"],
+        )
+        if folder is False or not is_main_process():
+            trainer.get_tensorboard = lambda logger: _NoBoard()
+        elif folder:
+            trainer.get_tensorboard = lambda logger: SummaryWriter(folder)
+        trainer.ensure_dir = lambda path: None
+        try:
+            yield
+        finally:
+            trainer.get_tensorboard, trainer.ensure_dir = stock_board, stock_folder
 
 
 class PluginTrainer(Trainer):
@@ -25,28 +51,16 @@ class PluginTrainer(Trainer):
     """
 
     def __init__(self, config: Any, model: Any) -> None:
-        # RecBole always logs to ./log_tensorboard; a run with its own folder logs there.
-        stock_board, stock_folder = trainer.get_tensorboard, trainer.ensure_dir
-        trainer.get_tensorboard = lambda logger: self._open_board(config, stock_board, logger)
-        trainer.ensure_dir = lambda path: None
-        try:
+        with redirected_output(config):
             super().__init__(config, model)
-        finally:
-            trainer.get_tensorboard, trainer.ensure_dir = stock_board, stock_folder
         # RecBole's name is the same for two runs that start in one second.
         self.saved_model_file: str = (
             self.saved_model_file.removesuffix(".pth") + f"-{uuid.uuid4().hex[:8]}.pth"
         )
+        self.logger = logging.getLogger("recbole_cdr_plugin")
         self.curves: list[dict[str, Any]] = []
         self.seconds: dict[str, float] = {}
         copy_from_main(model)
-
-    @staticmethod
-    def _open_board(config: Any, stock_board: Any, logger: Any) -> Any:
-        folder = config["tensorboard_dir"]
-        if folder is False or not is_main_process():
-            return _NoBoard()
-        return SummaryWriter(folder) if folder else stock_board(logger)
 
     def _build_optimizer(self, **options: Any) -> Any:
         """Subclasses build theirs in `fit`; torch.optim takes a second to load."""
@@ -69,6 +83,9 @@ class PluginTrainer(Trainer):
             state = {"config": self.config, "state_dict": self.model.state_dict(), "other_parameter": {}}
             with replacing(Path(self.saved_model_file)) as partial:
                 torch.save(state, partial, pickle_protocol=4)
+
+    def load_checkpoint(self, file: Any) -> None:
+        self.model.load_state_dict(trainer.torch.load(file, map_location=self.device)["state_dict"])
 
     def evaluate(
         self,

@@ -1,0 +1,28 @@
+from torch import Tensor
+
+from recbole_cdr_plugin.core.attributes import placed
+from recbole_cdr_plugin.core.layout import Basis
+from recbole_cdr_plugin.core.rows import Cohort
+from recbole_cdr_plugin.models.base import BridgeStage, FactorStage, StagedModel
+
+
+class CMF(StagedModel):
+    """Collective matrix factorization: one base on both domains' rows, with one table of users."""
+
+    needs_source = True
+    source_basis = Basis.source_ratings
+
+    def build(self) -> int:
+        layout, n_items = self.layout, self.n_items + self.layout.n_source_items
+        attributes = placed(layout.item_attributes, 0, n_items) + placed(
+            layout.source_attributes, self.n_items, n_items
+        )
+        self.target = self.make_factors("joint", n_items, attributes)
+        return self.target.size
+
+    def stages(self) -> list[FactorStage | BridgeStage]:
+        return [FactorStage("joint", self.target, lambda c: c.both, lambda q: (q.known.both, q.asked))]
+
+    def profiles(self, cohort: Cohort) -> Tensor:
+        are_new = cohort.new_source or cohort.new_target
+        return self.target.current(cohort.both, cohort.users, are_new)

@@ -1,0 +1,65 @@
+"""A bridge's losses as one quadratic per user, so that it trains on users and not on ratings."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from recbole_cdr_plugin.solvers.least_squares import conjugate_gradient
+
+Index = Tensor | slice
+LIGHT_PENALTY = 300.0  # from a user's generosity to their generosity: few weights, and a strong signal
+
+
+@dataclass(frozen=True)
+class RatingLoss:
+    """The summed squared error of a user's ratings at output z: [z, -1] G [z, -1]'."""
+
+    grams: Tensor
+    weights: Tensor  # each user's number of ratings
+
+    def __call__(self, output: Tensor, index: Index = slice(None)) -> Tensor:
+        extended = pad(output, (0, 1), value=-1.0)
+        return (_times(extended, self.grams[index]) * extended).sum()
+
+    def best_linear(self, inputs: Tensor, rest: Tensor, penalty: float, width: int, start: Tensor) -> Tensor:
+        """The W that minimises the loss of inputs @ W + rest, plus a penalty on its entries."""
+        penalties = torch.full_like(start, penalty)
+        penalties[width:, width:] = min(penalty, LIGHT_PENALTY)
+        penalties[width, width] = 1.0
+
+        def multiply(matrix: Tensor) -> Tensor:
+            return inputs.T @ _times(pad(inputs @ matrix, (0, 1)), self.grams)[:, :-1] + penalties * matrix
+
+        right = -inputs.T @ _times(pad(rest, (0, 1), value=-1.0), self.grams)[:, :-1]
+        diagonal = inputs.square().T @ self.grams.diagonal(dim1=1, dim2=2)[:, :-1] + penalties
+        return conjugate_gradient(multiply, right, diagonal, start, steps=40)
+
+
+@dataclass(frozen=True)
+class DistanceLoss:
+    """weight * (z - aim) M (z - aim)'. It is the mapping-oriented loss, and the task-oriented one of ranking."""
+
+    aims: Tensor
+    weights: Tensor
+    metric: Tensor
+
+    def __call__(self, output: Tensor, index: Index = slice(None)) -> Tensor:
+        gap = output - self.aims[index]
+        return ((gap @ self.metric) * gap).sum(1) @ self.weights[index]
+
+    def best_linear(self, inputs: Tensor, rest: Tensor, penalty: float, width: int, start: Tensor) -> Tensor:
+        weighted = inputs * self.weights[:, None]
+        return ridge(weighted.T @ inputs, weighted.T @ (self.aims - rest), penalty, width)
+
+
+def ridge(gram: Tensor, right: Tensor, penalty: float, width: int) -> Tensor:
+    """Input number `width` is the constant, which goes free."""
+    penalties = torch.full_like(gram[0], penalty)
+    penalties[width] = 0
+    return torch.linalg.inv((gram + torch.diag(penalties)).double()).float() @ right
+
+
+def _times(vectors: Tensor, matrices: Tensor) -> Tensor:
+    return torch.bmm(vectors[:, None], matrices)[:, 0]

@@ -1,0 +1,185 @@
+"""The MF, GMF, DNN and FM bases, each as a user side and an item side.
+
+A side gives every id an effective vector with its bias last, and each base scores a pair as the
+product of the two vectors plus the two biases. So solvers and bridges are written once, for
+effective vectors. To ALS a side is a prior over them, and `absorb` turns a solution into weights.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from recbole_cdr_plugin.core.attributes import Attribute
+from recbole_cdr_plugin.core.rows import Rows
+from recbole_cdr_plugin.solvers.least_squares import Prior, conjugate_gradient, matrix_power, sum_rows
+
+Index = Tensor | np.ndarray | slice
+ALL = slice(None)
+ATTRIBUTE_PENALTY = 10.0  # as a multiple of an id's: an attribute must repeat before it counts
+
+
+class Side(nn.Module):
+    """A plain table."""
+
+    def __init__(self, size: int, width: int, biased: bool) -> None:
+        super().__init__()
+        self.width = width
+        self.vectors = nn.Parameter(torch.zeros(size, width))
+        self.bias = nn.Parameter(torch.zeros(size, 1), requires_grad=biased)
+
+    def forward(self, ids: Index = ALL) -> Tensor:
+        return torch.cat([self.transform(self.vectors[ids]), self.bias[ids]], -1)
+
+    def transform(self, vectors: Tensor) -> Tensor:
+        return vectors
+
+    def has_attributes(self, ids: Index = ALL) -> Tensor:
+        return torch.zeros_like(self.bias[ids, 0], dtype=torch.bool)
+
+    def prior(self, penalty: float, bias_penalty: float, ids: Index = ALL) -> Prior:
+        """What `penalty` on the table's rows means for the effective vectors of `ids`."""
+        precision = torch.diag(self.bias.new_tensor([penalty] * self.width + [bias_penalty]))
+        return Prior(precision, self.bias.new_zeros(1, self.width + 1))
+
+    def absorb(self, effective: Tensor, seen: Tensor) -> None:
+        """Set the weights so that the `seen` ids get these vectors, at a low penalty; others get the prior's."""
+        self.vectors.copy_(effective[:, :-1] * seen[:, None])
+        self.bias.copy_(effective[:, -1:] * seen[:, None])
+
+
+def _shape(spread: Tensor) -> Tensor:
+    """The A of fixed size that makes u smallest in x = Au, taken halfway from the identity for safety."""
+    identity = torch.eye(len(spread), device=spread.device)
+    square = matrix_power(spread, 0.5)
+    return matrix_power((identity + square * len(spread) / square.trace()) / 2, 0.5)
+
+
+class ScaledSide(Side):
+    """GMF's items: w * v."""
+
+    def __init__(self, size: int, width: int, biased: bool) -> None:
+        super().__init__(size, width, biased)
+        self.scale = nn.Parameter(nn.Linear(width, 1, bias=False).weight[0].detach())
+
+    def transform(self, vectors: Tensor) -> Tensor:
+        return vectors * self.scale
+
+    def prior(self, penalty: float, bias_penalty: float, ids: Index = ALL) -> Prior:
+        prior = super().prior(penalty, bias_penalty)
+        prior.precision[:-1, :-1] = torch.diag(penalty / self.scale**2)
+        return prior
+
+    def absorb(self, effective: Tensor, seen: Tensor) -> None:
+        super().absorb(effective, seen)
+        self.scale.copy_(_shape(torch.diag(self.vectors.square().sum(0))).diag())
+        self.vectors.div_(self.scale)
+
+
+class AffineSide(Side):
+    """DNN's users: Au + b."""
+
+    def __init__(self, size: int, width: int, biased: bool) -> None:
+        super().__init__(size, width, biased)
+        self.layer = nn.Linear(width, width)
+
+    def transform(self, vectors: Tensor) -> Tensor:
+        return self.layer(vectors)
+
+    def prior(self, penalty: float, bias_penalty: float, ids: Index = ALL) -> Prior:
+        prior = super().prior(penalty, bias_penalty)
+        prior.precision[:-1, :-1] = penalty * matrix_power(self.layer.weight @ self.layer.weight.T, -1)
+        prior.center[0, :-1] = self.layer.bias
+        return prior
+
+    def absorb(self, effective: Tensor, seen: Tensor) -> None:
+        super().absorb(effective, seen)
+        self.layer.bias.copy_(self.vectors.sum(0) / seen.sum().clamp_min(1))
+        centred = (self.vectors - self.layer.bias) * seen[:, None]
+        self.layer.weight.copy_(_shape(centred.T @ centred))
+        self.vectors.copy_(centred @ torch.linalg.inv(self.layer.weight).T)
+
+
+class AttributeSide(Side):
+    """One side of a factorization machine: an id and its attributes, with their pairs in the bias.
+
+    Each attribute has rows of its own, and the values of a many-valued one share a weight of 1.
+    """
+
+    def __init__(self, size: int, width: int, biased: bool, attributes: list[Attribute]) -> None:
+        super().__init__(size, width, biased)
+        firsts = np.cumsum([0, *(a.size for a in attributes)])
+        present = np.hstack([a.codes > 0 for a in attributes])
+        codes = np.hstack([a.codes + first for a, first in zip(attributes, firsts)])
+        shares = np.hstack([(a.codes > 0) / (a.codes > 0).sum(1, keepdims=True).clip(1) for a in attributes])
+        self.members = Rows.from_grouped(
+            present.nonzero()[0], codes[present], shares[present], (size, firsts[-1])
+        )
+        self.attribute_vectors = nn.Parameter(torch.randn(firsts[-1], width) * 0.01)
+        self.attribute_bias = nn.Parameter(torch.zeros(firsts[-1], 1), requires_grad=biased)
+
+    def _members(self, ids: Index) -> Rows:
+        return (
+            self.members if isinstance(ids, slice) else self.members.take(torch.as_tensor(ids).cpu().numpy())
+        )
+
+    def has_attributes(self, ids: Index = ALL) -> Tensor:
+        return torch.as_tensor(self._members(ids).counts > 0, device=self.bias.device)
+
+    def pooled(self, ids: Index = ALL) -> Tensor:
+        """What the attributes alone give: their summed vector, then their weights and pairs."""
+        members = self._members(ids)
+        vector = sum_rows(members, self.attribute_vectors, weighted=True)
+        squared = Rows(members.starts, members.columns, members.values**2, members.n_columns)
+        own = sum_rows(squared, self.attribute_vectors.square().sum(1, keepdim=True), weighted=True)
+        pairs = (vector.square().sum(1, keepdim=True) - own) / 2
+        return torch.cat([vector, pairs + sum_rows(members, self.attribute_bias, weighted=True)], 1)
+
+    def forward(self, ids: Index = ALL) -> Tensor:
+        pooled, own = self.pooled(ids), self.vectors[ids]
+        pairs = (own * pooled[:, :-1]).sum(1, keepdim=True)
+        return pooled + torch.cat([own, self.bias[ids] + pairs], 1)
+
+    def prior(self, penalty: float, bias_penalty: float, ids: Index = ALL) -> Prior:
+        pooled, precision = self.pooled(ids), super().prior(penalty, 0.0).precision
+        tilt = torch.cat([-pooled[:, :-1], torch.ones_like(pooled[:, -1:])], 1)
+        return Prior(precision, pooled, tilt * bias_penalty**0.5)
+
+    def absorb(self, effective: Tensor, seen: Tensor) -> None:
+        self._regress(self.attribute_vectors, effective[:, :-1], seen)
+        pooled = self.pooled()
+        own = effective - pooled
+        own[:, -1] -= (own[:, :-1] * pooled[:, :-1]).sum(1)
+        own[:, -1:] += sum_rows(self.members, self.attribute_bias, weighted=True)
+        self._regress(self.attribute_bias, own[:, -1:], seen)
+        own[:, -1:] -= sum_rows(self.members, self.attribute_bias, weighted=True)
+        super().absorb(own, seen)
+
+    def _regress(self, weights: Tensor, wanted: Tensor, seen: Tensor) -> None:
+        """A few steps of a ridge regression on the attributes, from where the last sweep ended."""
+
+        def back(per_id: Tensor) -> Tensor:
+            return sum_rows(self.members.transposed, per_id * seen[:, None], weighted=True)
+
+        def multiply(x: Tensor) -> Tensor:
+            return back(sum_rows(self.members, x, weighted=True)) + ATTRIBUTE_PENALTY * x
+
+        diagonal = back(torch.ones_like(wanted[:, :1])) + ATTRIBUTE_PENALTY
+        weights.copy_(conjugate_gradient(multiply, back(wanted), diagonal, weights.detach(), steps=4))
+
+
+def build_sides(
+    base: str,
+    shape: tuple[int, int],
+    width: int,
+    biased: bool,
+    attributes: tuple[list[Attribute], list[Attribute]],
+) -> tuple[Side, Side]:
+    """The user side and the item side. An FM with no attributes is biased MF."""
+    if base == "FM":
+        users, items = (
+            AttributeSide(size, width, True, own) if own else Side(size, width, True)
+            for size, own in zip(shape, attributes)
+        )
+        return users, items
+    user_side, item_side = {"MF": (Side, Side), "GMF": (Side, ScaledSide), "DNN": (AffineSide, Side)}[base]
+    return user_side(shape[0], width, biased), item_side(shape[1], width, biased)

@@ -1,0 +1,2 @@
+model_family: staged
+als_sweeps: 4

@@ -1,0 +1,2 @@
+model_family: staged
+mapping_hidden_size: 20

@@ -1,0 +1,2 @@
+model_family: staged
+base_model: DNN

@@ -1,0 +1,3 @@
+model_family: staged
+objective: ranking
+ranking: {als_sweeps: 1}

@@ -1,0 +1,127 @@
+"""The users of one request: their ids joined with what training and the request know of them."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
+from recbole_cdr_plugin.core.catalogue import Entries
+from recbole_cdr_plugin.core.errors import SettingsError, unknown
+from recbole_cdr_plugin.core.rows import Cohort, Rows
+from recbole_cdr_plugin.core.vocabulary import Vocabulary, numbers_in
+from recbole_cdr_plugin.serving.saved import UNTRAINED, SavedModel
+from recbole_cdr_plugin.tables.options import ReadOptions
+from recbole_cdr_plugin.tables.reader import read_table
+
+logger = logging.getLogger("recbole_cdr_plugin")
+
+
+class Audience:
+    """`ids` are distinct. `history` is one table, or a mapping from source domains to tables."""
+
+    def __init__(
+        self, saved: SavedModel, ids: list[str], history: Any, target_history: Any, options: ReadOptions
+    ) -> None:
+        self.saved, self.ids, self.options = saved, ids, options
+        self.numbers = saved.users.encode(ids)
+        self.unknown_items = 0
+        self.is_sequential = saved.settings["model_family"] == "sequential"
+        if not saved.description["sources"] and history is not None:  # one domain has one kind of history
+            if target_history is not None:
+                raise SettingsError("This model has one domain. Give history or target_history, not both.")
+            history, target_history = None, history
+        if history is not None or target_history is not None:
+            self._places = dict(zip(ids, range(1, len(ids) + 1)))
+        self.given_source = None if history is None else self._source_rows(history)
+        self.given_target = None if target_history is None else self._target_rows(target_history)
+        if self.unknown_items:
+            logger.warning(
+                f"{self.unknown_items:,} history rows name items that the model does not know; they are left out."
+            )
+
+    def target(self) -> Rows:
+        """Everything that the users already have."""
+        return self._joined(self.saved.target, self.given_target)
+
+    def cohort(self) -> Cohort:
+        source = self._joined(self.saved.source, self.given_source)
+        return Cohort(
+            self.numbers, source, self.target(), self.given_source is not None, self.given_target is not None
+        )
+
+    def changed(self) -> list[tuple[np.ndarray, Cohort]]:
+        """The users whose saved vectors are out of date, grouped by which side has new rows."""
+        if self.given_source is None and self.given_target is None:
+            return []
+        kinds = sum(
+            bit * (rows.counts > 0)
+            for bit, rows in ((1, self.given_source), (2, self.given_target))
+            if rows is not None
+        )
+        everyone, groups = self.cohort(), []
+        for kind in sorted(set(np.asarray(kinds).tolist()) - {0}):
+            index = np.flatnonzero(kinds == kind)
+            part = everyone if len(index) == len(everyone) else everyone.take(index)
+            groups.append(
+                (index, Cohort(part.users, part.source, part.target, bool(kind & 1), bool(kind & 2)))
+            )
+        return groups
+
+    def _joined(self, trained: Rows, given: Rows | None) -> Rows:
+        if not self.numbers.any():
+            return Rows.empty(len(self.ids), trained.n_columns) if given is None else given
+        own = trained.take(self.numbers)
+        return own if given is None else own.followed_by(given, keep_repeats=self.is_sequential)
+
+    def _entries(
+        self, source: Any, items: Vocabulary, needs_ratings: bool, usable: np.ndarray | None = None
+    ) -> Entries:
+        required, optional = (
+            ([USER, ITEM, RATING], [TIME]) if needs_ratings else ([USER, ITEM], [RATING, TIME])
+        )
+        table = read_table(source, required, optional, self.options)
+        owners, columns = (
+            numbers_in(self._places, table[USER].to_pylist()) - 1,
+            items.encode(table[ITEM].to_pylist()),
+        )
+        if len(table) and owners.max() < 0:
+            logger.warning(
+                f"The history has none of the users asked about; its ids look like '{table[USER][0]}'."
+            )
+        is_known = columns > 0 if usable is None else usable[columns] != UNTRAINED
+        self.unknown_items += int(np.count_nonzero((owners >= 0) & ~is_known))
+        kept, names = (owners >= 0) & is_known, table.column_names
+        ratings = table[RATING].to_numpy()[kept] if RATING in names else np.full(kept.sum(), np.nan)
+        return owners[kept], columns[kept], ratings, table[TIME].to_numpy()[kept] if TIME in names else None
+
+    def _source_rows(self, history: Any) -> Rows:
+        catalogue = self.saved.catalogue
+        names = [shelf.name for shelf in catalogue.shelves]
+        if not isinstance(history, Mapping):
+            if len(names) > 1:
+                raise SettingsError(
+                    f"This model has several sources. Name each history's, as in --history.{names[0]}=FILE."
+                )
+            history = {names[0]: history}
+        for name in history.keys() - set(names):
+            raise unknown("source domain", name, names)
+        needs_ratings = self.saved.settings["objective"] == "rating"
+        nothing = np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0), None
+        entries = [
+            self._entries(history[shelf.name], shelf.items, needs_ratings)
+            if shelf.name in history
+            else nothing
+            for shelf in catalogue.shelves
+        ]
+        return catalogue.history(len(self.ids), entries)
+
+    def _target_rows(self, history: Any) -> Rows:
+        saved = self.saved
+        needs_ratings = saved.settings.get("objective") == "rating" or bool(saved.settings.get("threshold"))
+        owners, columns, ratings, times = self._entries(history, saved.items, needs_ratings, saved.item_basis)
+        shape = len(self.ids), len(saved.items)
+        return Rows.from_entries(
+            owners, columns, np.nan_to_num(ratings, nan=1), shape, times, self.is_sequential
+        )

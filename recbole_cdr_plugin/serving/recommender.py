@@ -1,0 +1,203 @@
+"""A trained model, asked and answering in the user's own ids."""
+
+import logging
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from recbole_cdr_plugin.core.atomic import ITEM, USER
+from recbole_cdr_plugin.core.errors import DataError, SettingsError
+from recbole_cdr_plugin.core.layout import Basis
+from recbole_cdr_plugin.serving.audience import Audience
+from recbole_cdr_plugin.serving.saved import BY_ATTRIBUTES, RATED, UNTRAINED, SavedModel
+from recbole_cdr_plugin.tables.options import ReadOptions
+from recbole_cdr_plugin.tables.reader import NO_OPTIONS, read_ids, read_table
+
+if TYPE_CHECKING:
+    from recbole_cdr_plugin.serving.embedders import Embedder
+    from recbole_cdr_plugin.solvers.topk import ItemIndex
+
+logger = logging.getLogger("recbole_cdr_plugin")
+PAIRS_AT_ONCE = 2**16
+
+
+def _label(user: Basis, item: int) -> str:
+    if item == UNTRAINED:
+        return "fallback_user_and_item" if user == Basis.fallback_user else "fallback_item"
+    return f"{user.name}+item_attributes" if item == BY_ATTRIBUTES else user.name
+
+
+LABELS = np.array(
+    [[_label(user, item) for item in (UNTRAINED, RATED, BY_ATTRIBUTES)] for user in Basis], object
+)
+
+
+class Recommender:
+    """Loaded from a run's folder alone.
+
+    A table is a DataFrame or a path. `history` holds source rows (user_id, item_id, rating and
+    perhaps timestamp), as a mapping by domain if there are several sources; `target_history` holds
+    target rows. Both add to what training knew, for this call only. Each answer counts their
+    unknown items in `attrs["unknown_history_items"]`.
+    """
+
+    def __init__(self, folder: str | Path) -> None:
+        self.saved = SavedModel(folder)
+        self.settings = self.saved.settings
+        self._has_warned = False
+
+    def predict(
+        self, pairs: Any, history: Any = None, target_history: Any = None, options: ReadOptions = NO_OPTIONS
+    ) -> pd.DataFrame:
+        """user_id, item_id, prediction and basis of each pair, in order. A ranking model gives its scores."""
+        table = read_table(pairs, [USER, ITEM], options=options)
+        users = table[USER].combine_chunks().dictionary_encode()
+        audience = Audience(self.saved, users.dictionary.to_pylist(), history, target_history, options)
+        vectors, basis = self._vectors(audience)
+        owners, items = users.indices.to_numpy(), self.saved.items.encode(table[ITEM])
+        scores = np.empty(len(table), np.float32)
+        for first in range(0, len(table), PAIRS_AT_ONCE):
+            part = slice(first, first + PAIRS_AT_ONCE)
+            scores[part] = np.einsum("ij,ij->i", vectors[owners[part]], self.saved.item_vectors[items[part]])
+        columns = {
+            USER: np.array(audience.ids, object)[owners],
+            ITEM: table[ITEM].to_numpy(),
+            "prediction": self._on_scale(scores),
+            "basis": LABELS[basis[owners], self.saved.item_basis[items]],
+        }
+        return _answer(columns, audience)
+
+    def recommend(
+        self,
+        users: Any,
+        topk: int = 10,
+        history: Any = None,
+        target_history: Any = None,
+        allowed: Any = None,
+        excluded: Any = None,
+        options: ReadOptions = NO_OPTIONS,
+    ) -> pd.DataFrame:
+        """user_id, rank, item_id, score and basis: each distinct user's best items, less those they have.
+
+        `users`, `allowed` and `excluded` are tables or lists of ids. Ties go to the item that the
+        model numbers first, which across domains is the first by id.
+        """
+        if isinstance(topk, bool) or not isinstance(topk, int | np.integer) or topk < 1:
+            raise SettingsError(f"topk must be a whole number of at least 1, not {topk!r}.")
+        if self.settings.get("objective") == "rating" and not self._has_warned:
+            logger.warning(
+                "This model predicts ratings, and such lists are usually poor. Train with --objective=ranking."
+            )
+            self._has_warned = True
+        audience = self._audience(users, history, target_history, options)
+        vectors, basis = self._vectors(audience)
+        index = (
+            self._index
+            if allowed is None and excluded is None
+            else self._narrowed(allowed, excluded, options)
+        )
+        items, scores = index.best(vectors, audience.target(), min(topk, max(len(index.items), 1)))
+        owners, places = items.nonzero()
+        items = items[owners, places]
+        columns = {
+            USER: np.array(audience.ids, object)[owners],
+            "rank": places + 1,
+            ITEM: self.saved.items.tokens[items],
+            "score": scores[owners, places],
+            "basis": LABELS[basis[owners], self.saved.item_basis[items]],
+        }
+        return _answer(columns, audience)
+
+    def explain(self, users: Any, history: Any = None, options: ReadOptions = NO_OPTIONS) -> pd.DataFrame:
+        """The source items that PTUPCDR's encoder read for each user, heaviest first."""
+        audience, catalogue = self._audience(users, history, None, options), self.saved.catalogue
+        owners, items, weights = self._embedder.attention(audience.cohort())
+        if unexplained := sorted(set(range(len(audience.ids))) - set(owners.tolist())):
+            logger.warning(
+                f"{len(unexplained):,} of the users have no source history, such as '{audience.ids[unexplained[0]]}'."
+            )
+        order = np.lexsort((-weights, owners))
+        owners, items, titles = owners[order], items[order], self.saved.source_titles()
+        columns = {
+            USER: np.array(audience.ids, object)[owners],
+            "domain": np.array([shelf.name for shelf in catalogue.shelves], object)[
+                catalogue.shelf_of(items)
+            ],
+            ITEM: catalogue.tokens[items],
+            **({} if titles is None else {"title": titles[items]}),
+            "weight": weights[order],
+        }
+        return _answer(columns, audience)
+
+    def vectors(self) -> tuple[pa.Table, pa.Table]:
+        """Users and items with a `vector` each, whose inner product is `recommend`'s score.
+
+        The user with a null id is the fallback for unknown users.
+        """
+        saved = self.saved
+        users = {
+            USER: pa.concat_arrays([pa.nulls(1, pa.large_string()), saved.users.ids]),
+            "vector": _vector_column(saved.user_vectors),
+            "basis": LABELS[saved.user_basis, RATED],
+        }
+        known = np.flatnonzero(saved.item_basis)
+        items = {ITEM: saved.items.ids.take(known - 1), "vector": _vector_column(saved.item_vectors[known])}
+        return pa.table(users), pa.table(items)
+
+    def _audience(self, users: Any, history: Any, target_history: Any, options: ReadOptions) -> Audience:
+        ids = list(dict.fromkeys(read_ids(users, USER, options)))
+        return Audience(self.saved, ids, history, target_history, options)
+
+    def _vectors(self, audience: Audience) -> tuple[np.ndarray, np.ndarray]:
+        vectors, basis = self.saved.user_vectors[audience.numbers], self.saved.user_basis[audience.numbers]
+        for index, cohort in audience.changed():
+            vectors[index], basis[index] = self._embedder(cohort)
+        return vectors, basis
+
+    def _on_scale(self, scores: np.ndarray) -> np.ndarray:
+        limits = self.saved.description["rating_range"]
+        return scores.clip(*limits) if limits else scores
+
+    @cached_property
+    def _embedder(self) -> "Embedder":
+        from recbole_cdr_plugin.serving.embedders import load_embedder
+
+        return load_embedder(self.saved)
+
+    @cached_property
+    def _index(self) -> "ItemIndex":
+        return self._index_of(self.saved.item_basis != UNTRAINED)
+
+    def _narrowed(self, allowed: Any, excluded: Any, options: ReadOptions) -> "ItemIndex":
+        kept = self.saved.item_basis != UNTRAINED
+        for listed, name in (allowed, "allowed"), (excluded, "excluded"):
+            if listed is not None:
+                numbers = self.saved.items.encode(read_ids(listed, ITEM, options))
+                if missing := np.count_nonzero(numbers == 0):
+                    logger.warning(
+                        f"{missing:,} of the {len(numbers):,} {name} items are unknown to the model."
+                    )
+                kept &= (np.bincount(numbers, minlength=len(kept)) > 0) == (name == "allowed")
+        if not kept.any():
+            raise DataError("No item that the model knows is left to recommend.")
+        return self._index_of(kept)
+
+    def _index_of(self, kept: np.ndarray) -> "ItemIndex":
+        from recbole_cdr_plugin.solvers.topk import ItemIndex
+
+        typical = self.saved.user_vectors[:: 1 + len(self.saved.users) // 4096]
+        return ItemIndex(self.saved.item_vectors, np.flatnonzero(kept), typical)
+
+
+def _answer(columns: dict[str, Any], audience: Audience) -> pd.DataFrame:
+    frame = pd.DataFrame(columns, copy=False)
+    frame.attrs["unknown_history_items"] = audience.unknown_items
+    return frame
+
+
+def _vector_column(matrix: np.ndarray) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])

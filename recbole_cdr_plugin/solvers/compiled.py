@@ -1,0 +1,135 @@
+"""What the numba kernels share: compilation, threads, and a type for eight floats at once.
+
+LLVM does not vectorise loops as short as a user's ten factors, so the kernels say it themselves.
+The vector type is portable: LLVM lowers it to whatever registers the processor has.
+"""
+
+import operator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_FLAGS = {"contract", "reassoc", "arcp", "nsz"}  # not "nnan": a diverged fit must stay visible
+_WORK_PER_THREAD = 200_000
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    options = {"nogil": True, "fastmath": _FLAGS, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # neither the package nor the home folder is writable
+        return numba.njit(**options)(function)
+
+
+def padded_width(width: int) -> int:
+    return -(-width // LANES) * LANES
+
+
+def in_threads(work: Callable[[int, int], None], cost: np.ndarray) -> None:
+    """Call work(first, last) on slices of about equal cumulative `cost`, which starts at 0."""
+    threads = min(numba.config.NUMBA_NUM_THREADS, 1 + int(cost[-1]) // _WORK_PER_THREAD)  # type: ignore[attr-defined]
+    if threads == 1:
+        return work(0, len(cost) - 1)
+    cuts = np.searchsorted(cost, np.linspace(0, cost[-1], 4 * threads + 1)[1:-1]).tolist()
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda ends: work(*ends), pairwise([0, *cuts, len(cost) - 1])))
+
+
+class _Floats(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Floats")
+
+
+floats = _Floats()
+
+
+@register_model(_Floats)
+class _FloatsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Eight floats from a flat position of a contiguous float32 array."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4, typ=_VECTOR)
+
+    return floats(array, types.intp), build
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return types.void(array, types.intp, floats), build
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """One number in all eight lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_VECTOR(None), arguments[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+    return floats(types.float32), build
+
+
+@intrinsic
+def root(_: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.sqrt.v8f32"), arguments
+        )
+
+    return floats(floats), build
+
+
+@intrinsic
+def any_at_least(_: Any, left: Any, right: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = builder.bitcast(builder.fcmp_ordered(">=", *arguments), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", lanes, lanes.type(0))
+
+    return types.boolean(floats, floats), build
+
+
+def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    @intrinsic
+    def lanewise(_: Any, left: Any, right: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments, flags=["contract"])
+
+        return floats(floats, floats), build
+
+    @overload(operation, strict=False)
+    def resolve(left: Any, right: Any) -> Any:
+        return (lambda left, right: lanewise(left, right)) if left == right == floats else None
+
+
+for _operation, _instruction in {
+    operator.add: "fadd",
+    operator.sub: "fsub",
+    operator.mul: "fmul",
+    operator.truediv: "fdiv",
+}.items():
+    _define(_operation, _instruction)

@@ -1,0 +1,137 @@
+"""One ridge regression per user or item: the step of ALS, the fold-in, and the per-user bridge loss.
+
+Owner u's vector x minimises  sum_j (value_j - offset_j - features_j . x)^2 + (x - c)' P (x - c).
+Tensors on a CPU go to compiled kernels; on any other device the same is done in torch.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from recbole_cdr_plugin.core.rows import Rows
+from recbole_cdr_plugin.solvers import ridge_kernels
+from recbole_cdr_plugin.solvers.compiled import in_threads, padded_width
+
+FLOATS_AT_ONCE = 2**26
+
+
+@dataclass(frozen=True)
+class Prior:
+    precision: Tensor  # P, [d, d]
+    center: Tensor  # c, [1, d] or one row per owner
+    tilt: Tensor | None = None  # [owners, d]; adds the penalty (tilt . (x - c))^2
+
+
+class Design:
+    """The fixed side of the regressions: features and an offset for each column."""
+
+    def __init__(self, features: Tensor, offsets: Tensor | float = 0.0) -> None:
+        self.d = features.shape[1]
+        self.table = features.new_zeros(len(features), padded_width(self.d + 1))
+        self.table[:, : self.d], self.table[:, self.d] = features, offsets
+
+
+def is_compiled(tensor: Tensor) -> bool:
+    return tensor.device.type == "cpu"
+
+
+def solve(rows: Rows, design: Design, prior: Prior) -> Tensor:
+    """Every owner's vector. An owner with no rows gets the prior's centre."""
+    solution = prior.center.expand(rows.shape[0], design.d).clone(memory_format=torch.contiguous_format)
+    pull = prior.center @ prior.precision
+    if prior.tilt is not None:
+        pull = pull + prior.tilt * (prior.tilt * prior.center).sum(1, keepdim=True)
+    owners = np.flatnonzero(rows.counts)
+    if not is_compiled(solution):
+        for part in _parts(owners, design.d):
+            index = torch.as_tensor(part, device=solution.device)
+            gram = grams(rows, design, part)
+            left = gram[:, :-1, :-1] + prior.precision
+            if prior.tilt is not None:
+                left += prior.tilt[index, :, None] * prior.tilt[index, None, :]
+            right = gram[:, -1, :-1] + (pull[index] if len(pull) > 1 else pull)
+            solution[index] = torch.linalg.solve(left, right)
+        return solution
+    extra = solution[:0] if prior.tilt is None else prior.tilt
+    fixed = [t.contiguous().numpy() for t in (prior.precision, pull, extra, solution)]
+    entries = rows.starts, rows.columns, rows.values, design.table.numpy()
+    cost = np.r_[0, np.cumsum(rows.counts[owners] + design.d)] * (1 + design.d // 16)
+    in_threads(lambda a, b: ridge_kernels.solve_owners(*entries, owners[a:b], *fixed), cost)
+    return solution
+
+
+def grams(rows: Rows, design: Design, owners: np.ndarray) -> Tensor:
+    """For each owner the sum of yy' with y = [features, value - offset], as [owners, d + 1, d + 1].
+
+    The owner's squared error at x is then [x, -1] G [x, -1]'.
+    """
+    size, width = design.d + 1, design.table.shape[1]
+    result = design.table.new_zeros(len(owners), size, size)
+    if not is_compiled(result):
+        picked = rows.take(owners)
+        for part in _parts(np.arange(len(picked)), design.d):
+            owner, column, value = (
+                torch.as_tensor(a[part], device=result.device)
+                for a in (picked.owners, picked.columns, picked.values)
+            )
+            y = design.table[column, :size]
+            y[:, -1] = value - y[:, -1]
+            result.index_add_(0, owner, y[:, :, None] * y[:, None, :])
+        return result
+    entries = rows.starts, rows.columns, rows.values, design.table.numpy(), design.d
+    block = np.zeros((ridge_kernels.BLOCK, width), np.float32)
+    step = max(1, 2**19 // width**2)
+    for first in range(0, len(owners), step):
+        part = owners[first : first + step].astype(np.int64)
+        lower = torch.empty(len(part), width, width)
+        ridge_kernels.fill_grams(*entries, part, block, lower.numpy())
+        lower = lower[:, :size, :size].tril()
+        result[first : first + step] = lower + lower.tril(-1).mT
+    return result
+
+
+def _parts(index: np.ndarray, d: int) -> Iterator[np.ndarray]:
+    step = max(1, FLOATS_AT_ONCE // (d + 1) ** 2)
+    return (index[first : first + step] for first in range(0, len(index), step))
+
+
+def sum_rows(rows: Rows, table: Tensor, weighted: bool = False) -> Tensor:
+    """The sparse matrix, or its pattern of ones, times a dense table."""
+    columns, starts, values = (
+        torch.as_tensor(a, device=table.device) for a in (rows.columns, rows.starts, rows.values)
+    )
+    if not table.shape[1]:
+        return table.new_zeros(rows.shape[0], 0)
+    weights = values if weighted else None
+    return embedding_bag(columns, table, starts[:-1].int(), mode="sum", per_sample_weights=weights)
+
+
+def conjugate_gradient(
+    multiply: Callable[[Tensor], Tensor], right: Tensor, diagonal: Tensor, start: Tensor, steps: int
+) -> Tensor:
+    """Solve multiply(x) = right for a positive definite map, preconditioned by its diagonal."""
+    solution, residual = start, right - multiply(start)
+    direction = residual / diagonal
+    size, enough = (residual * direction).sum(), 1e-7 * (right**2 / diagonal).sum()
+    for _ in range(steps):
+        if size <= enough:
+            break
+        image = multiply(direction)
+        step = size / (direction * image).sum()
+        solution, residual = solution + step * direction, residual - step * image
+        size, previous = (residual**2 / diagonal).sum(), size
+        direction = residual / diagonal + size / previous * direction
+    return solution
+
+
+def matrix_power(symmetric: Tensor, power: float) -> Tensor:
+    """Eigenvalues near zero are raised to a floor, so that negative powers stay finite."""
+    if not len(symmetric):
+        return symmetric
+    values, vectors = torch.linalg.eigh(symmetric.double())
+    values = values.clamp_min(1e-6 * values.max().item() + 1e-24)
+    return ((vectors * values**power) @ vectors.T).float()

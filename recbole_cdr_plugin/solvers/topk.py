@@ -1,0 +1,118 @@
+"""Exact top-k by inner product, without a matrix of users times items.
+
+Items are scanned from the longest vector down, and a user is finished once no shorter vector could
+enter the list. Ties go to the lower item number, and a user's list does not depend on the batch.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from recbole_cdr_plugin.core.rows import Rows
+from recbole_cdr_plugin.solvers.compiled import LANES, any_at_least, in_threads, kernel, load, splat, store
+
+Array = Any
+TILE, GROUP = 2 * LANES, 4  # items and users scored together, in registers
+
+
+class ItemIndex:
+    """`candidates` are the item numbers that may be listed; `typical` is a sample of user vectors."""
+
+    def __init__(self, vectors: np.ndarray, candidates: np.ndarray, typical: np.ndarray) -> None:
+        self.n_items, width = vectors.shape
+        picked = vectors[candidates]
+        # Lengths bound scores best when each coordinate is as large on the users' side as on the items'.
+        sizes = [np.sqrt(np.einsum("ij,ij->j", m, m) / max(len(m), 1)) + 1e-12 for m in (typical, picked)]
+        self.balance = np.sqrt(sizes[0] / sizes[1]).astype(np.float32)
+        lengths = np.sqrt(np.einsum("ij,ij,j->i", picked, picked, self.balance**2))
+        order = np.argsort(-lengths, kind="stable")
+        spare = -len(order) % TILE
+        self.items = np.pad(candidates[order], (0, spare)).astype(np.int32)  # 0 is never listed
+        self.bounds = lengths[order][::TILE] * np.float32(1.001)
+        self.tiles = np.ascontiguousarray(vectors[self.items].reshape(-1, TILE, width).transpose(0, 2, 1))
+
+    def best(self, users: np.ndarray, excluded: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Item numbers and scores, best first; 0 and -inf where fewer than k items are left."""
+        assert excluded.shape == (len(users), self.n_items), "the kernel does not check its indices"
+        users = np.ascontiguousarray(users, np.float32)
+        scaled = users / self.balance
+        lengths = np.sqrt(np.einsum("ij,ij->i", scaled, scaled))
+        items, scores = np.zeros((len(users), k), np.int32), np.full((len(users), k), -np.inf, np.float32)
+        index = self.tiles, self.items, self.bounds, self.n_items, excluded.columns
+
+        def work(a: int, b: int) -> None:
+            _search(*index, excluded.starts[a : b + 1], users[a:b], lengths[a:b], items[a:b], scores[a:b])
+
+        in_threads(work, np.arange(len(users) + 1) * 2000)
+        return items, scores
+
+
+@kernel
+def _replace_worst(items: Array, scores: Array, size: int, item: int, score: float) -> None:
+    """The first `size` entries are a heap with the worst on top."""
+    at, child = 0, 1
+    while child < size:
+        if child + 1 < size and (scores[child + 1], items[child]) < (scores[child], items[child + 1]):
+            child += 1
+        if (scores[child], item) >= (score, items[child]):
+            break
+        items[at], scores[at] = items[child], scores[child]
+        at, child = child, 2 * child + 1
+    items[at], scores[at] = item, score
+
+
+@kernel
+def _search(
+    tiles: Array,
+    numbers: Array,
+    bounds: Array,
+    n_items: int,
+    excluded: Array,
+    starts: Array,
+    users: Array,
+    lengths: Array,
+    items: Array,
+    scores: Array,
+) -> None:
+    width, k = tiles.shape[1], items.shape[1]
+    barred = np.zeros((GROUP, n_items), np.bool_)
+    group, found = np.zeros((width, GROUP), np.float32), np.zeros((GROUP, TILE), np.float32)
+    for first in range(0, len(users), GROUP):
+        count = min(GROUP, len(users) - first)
+        for g in range(count):
+            for j in range(width):
+                group[j, g] = users[first + g, j]
+            for j in range(starts[first + g], starts[first + g + 1]):
+                barred[g, excluded[j]] = True
+        for tile in range(len(tiles)):
+            is_open = False
+            for u in range(first, first + count):
+                is_open |= lengths[u] * bounds[tile] >= scores[u, 0]
+            if not is_open:
+                break
+            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0)
+            for j in range(width):
+                low, high = (
+                    load(tiles, (tile * width + j) * TILE),
+                    load(tiles, (tile * width + j) * TILE + LANES),
+                )
+                a, b, c, d = splat(group[j, 0]), splat(group[j, 1]), splat(group[j, 2]), splat(group[j, 3])
+                a0, a1, b0, b1 = a0 + a * low, a1 + a * high, b0 + b * low, b1 + b * high
+                c0, c1, d0, d1 = c0 + c * low, c1 + c * high, d0 + d * low, d1 + d * high
+            for at, part in enumerate((a0, a1, b0, b1, c0, c1, d0, d1)):
+                store(found, at * LANES, part)
+            for half in range(2 * count):
+                g, u = half // 2, first + half // 2
+                if any_at_least(load(found, half * LANES), splat(scores[u, 0])):
+                    for j in range(half % 2 * LANES, (half % 2 + 1) * LANES):
+                        item, score = numbers[tile * TILE + j], found[g, j]
+                        if (score, items[u, 0]) > (scores[u, 0], item) and item and not barred[g, item]:
+                            _replace_worst(items[u], scores[u], k, item, score)
+        for g in range(count):
+            u = first + g
+            for j in range(starts[u], starts[u + 1]):
+                barred[g, excluded[j]] = False
+            for size in range(k - 1, 0, -1):
+                item, score = items[u, size], scores[u, size]
+                items[u, size], scores[u, size] = items[u, 0], scores[u, 0]
+                _replace_worst(items[u], scores[u], size, item, score)
