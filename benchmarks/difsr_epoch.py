@@ -7,6 +7,7 @@ DIFSR runs a whole epoch. SASRec's steps all have one shape, so a few are timed 
 """
 
 import argparse
+import os
 import sys
 import tempfile
 import time
@@ -70,20 +71,22 @@ def epoch_seconds(model: str, dataset: str, settings: dict[str, Any], n_steps: i
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data_path", type=Path)
+    parser.add_argument("--data_path", type=os.path.abspath)
+    parser.add_argument("--hidden_size", type=int)
     parser.add_argument("--dataset", default="synthetic")
     parser.add_argument("--sasrec_steps", type=int, default=5)
     arguments = parser.parse_args()
     del sys.argv[1:]  # RecBole would read them as settings
     defaults = model_defaults("DIFSR", {})
     shared = {name: defaults[name] for name in SHARED_SETTINGS}
+    shared["hidden_size"] = arguments.hidden_size or shared["hidden_size"]
     print(f"{torch.get_num_threads()} threads, {shared}")
     with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)  # RecBole writes logs into the current folder
         if arguments.data_path is None:
             write_synthetic(Path(scratch) / arguments.dataset)
         shared |= {
             "data_path": str(arguments.data_path or scratch),
-            "checkpoint_dir": scratch,
             "load_col": {"inter": ["user_id", "item_id", "timestamp"]},
             "tensorboard_dir": False,
         }

@@ -1,5 +1,6 @@
 """RecBole's sequential dataset, with each history stored once and not once per prefix."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +104,11 @@ class SequenceDataset(SequentialDataset):
         if not self.inter_feat[self.uid_field].duplicated().any():
             raise DataError(f"After filtering, no user of {self._path('inter')} has two items to learn from.")
         super()._reset_index()
+
+    def _fill_nan(self) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)  # about pandas 3, which the package excludes
+            super()._fill_nan()
 
     def _read_item_attributes(self) -> list[Attribute]:
         path, fields = self._path("item"), self.config["item_attributes"]

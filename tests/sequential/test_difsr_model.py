@@ -8,7 +8,7 @@ from torch.nn import functional
 from recbole_cdr_plugin.core.errors import SettingsError
 from recbole_cdr_plugin.models.difsr import DIFSR
 from recbole_cdr_plugin.networks.decoupled_attention import FUSIONS
-from recbole_cdr_plugin.networks.sampled_losses import draw_classes
+from recbole_cdr_plugin.networks.sampled_losses import draw_classes, lookahead_cross_entropy
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +18,7 @@ def shop(in_scratch_folder):
 
 @pytest.mark.parametrize("fusion", FUSIONS)
 def test_every_parameter_learns(fusion):
-    run = prepare(fusion_type=fusion, weight_decay=0.0, epochs=1)
+    run = prepare(fusion_type=fusion, weight_decay=0.0, epochs=4)
     before = {name: parameter.clone() for name, parameter in run.model.named_parameters()}
     run.trainer.fit(run.train, saved=False)
     assert len(run.model.encoder.attributes) == len(run.model.predictors) == 3
@@ -32,7 +32,7 @@ def test_the_loss_is_cross_entropy_plus_weighted_attribute_losses():
     model, rows = run.model, run.test._dataset[:12]
     expected = functional.cross_entropy(model.full_sort_predict(rows)[:, 1:], rows["item_id"] - 1)
     for attribute, predictor in zip(run.dataset.item_attributes, model.predictors):
-        for output, item in zip(model(rows), rows["item_id"]):
+        for output, item in zip(model(rows["item_id_list"], rows["item_length"]), rows["item_id"]):
             chances = (predictor.weight @ output + predictor.bias).sigmoid()
             values = set(attribute.codes[item]) - {0}
             for value in range(1, attribute.size) if values else []:
@@ -57,6 +57,37 @@ def test_each_class_has_weight_one_on_average():
         assert len(classes) == 5 and torch.equal(classes[places], labels)
         total[classes] += weights
     assert (total / 2000).tolist() == pytest.approx([0] + [1] * 11, abs=0.12)
+
+
+def test_lookahead_shares_a_target_among_coming_items_of_the_same_sequence():
+    logits = torch.randn(7, 6)
+    targets = torch.tensor(
+        [
+            [8, 4, 2, 1, 0, 0],
+            [0, 8, 4, 2, 1, 0],
+            [0, 0, 4, 2, 1, 0],
+            [0, 0, 0, 2, 1, 0],
+            [0, 0, 0, 0, 1, 0],
+            [1, 0, 0, 0, 0, 2],
+            [1, 0, 0, 0, 0, 0],
+        ]
+    )
+    expected = functional.cross_entropy(logits, targets / targets.sum(1, keepdim=True), reduction="sum")
+    loss = lookahead_cross_entropy(logits, torch.tensor([0, 1, 2, 3, 4, 5, 0]), torch.tensor([5, 2]), 0.5)
+    torch.testing.assert_close(loss, expected)
+
+
+@pytest.mark.parametrize("temperature", [0.2, None])
+def test_scores_are_cosines_or_plain_inner_products(temperature):
+    run = prepare(temperature=temperature, epochs=1)
+    run.trainer.fit(run.train, saved=False)
+    model, rows = run.model, run.test._dataset[:]
+    outputs, vectors = model(rows["item_id_list"], rows["item_length"]), model.item_embedding.weight
+    expected = outputs @ vectors.T
+    if temperature:
+        cosines = torch.cosine_similarity(outputs[:, None], vectors + model.scores.offsets / 2, dim=2)
+        expected = cosines / temperature + model.scores.bias
+    torch.testing.assert_close(model.full_sort_predict(rows), expected)
 
 
 def test_a_model_rebuilt_without_the_data_gives_the_same_scores():
@@ -103,6 +134,9 @@ def test_attributes_that_few_or_no_items_have_are_harmless():
         ("attribute_loss_weight", -1),
         ("sampled_negatives", 0),
         ("MAX_ITEM_LIST_LENGTH", 0),
+        ("temperature", -1),
+        ("lookahead_decay", 1),
+        ("attribute_attention", "off"),
         ("epochs", 0),
         ("warmup_ratio", 2),
         ("learner", "sgd"),
