@@ -8,6 +8,8 @@ from recbole_cdr_plugin.core.errors import CdrError
 from recbole_cdr_plugin.host import compat, registry
 
 if TYPE_CHECKING:
+    from recbole_cdr_plugin.benchmark.report import write_report
+    from recbole_cdr_plugin.benchmark.runner import run_benchmark
     from recbole_cdr_plugin.converters.convert import convert
     from recbole_cdr_plugin.runs.demo import demo
     from recbole_cdr_plugin.runs.run import Run
@@ -22,6 +24,8 @@ registry.install()
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {
     "convert": "converters.convert",
+    "run_benchmark": "benchmark.runner",
+    "write_report": "benchmark.report",
     "demo": "runs.demo",
     "train": "runs.train",
     "Run": "runs.run",
@@ -38,7 +42,9 @@ __all__ = [
     "convert",
     "demo",
     "export",
+    "run_benchmark",
     "train",
+    "write_report",
 ]
 
 

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import recbole_cdr_plugin as api
 from recbole_cdr_plugin.converters.options import ConvertOptions
-from recbole_cdr_plugin.core.errors import CdrError, SettingsError, unknown
+from recbole_cdr_plugin.core.errors import CdrError, SettingsError, TrainingError, unknown
 from recbole_cdr_plugin.core.words import parse_settings
 from recbole_cdr_plugin.tables.options import ReadOptions
 
@@ -76,6 +76,17 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     export = command(_export, "Write user and item vectors as Parquet, for a vector index.")
     export.add_argument("run")
     export.add_argument("--output_dir", "--output", required=True)
+
+    benchmark = command(_benchmark, "Run a grid of models, tasks and seeds, and print its table.")
+    benchmark.add_argument("grid", help="A YAML file; docs/benchmark.md describes it.")
+    benchmark.add_argument("--output_dir", help="Where results go. Running again with the same one resumes.")
+    benchmark.add_argument(
+        "--workers", type=int, help="Local processes; by default one for each GPU or core."
+    )
+    benchmark.add_argument("--scheduler", help="The address of a Dask scheduler to run on.")
+    report = command(_report, "Write a benchmark's page and figures.")
+    report.add_argument("folder", help="The folder that `cdr benchmark` wrote.")
+    report.add_argument("--output_dir", help="By default the benchmark's folder.")
     return parser, commands.choices
 
 
@@ -160,6 +171,18 @@ def _answer(frame: Any, arguments: argparse.Namespace) -> None:
 
 def _export(arguments: argparse.Namespace) -> None:
     print("Wrote", *api.export(arguments.run, arguments.output_dir))
+
+
+def _benchmark(arguments: argparse.Namespace) -> None:
+    where = {name: getattr(arguments, name) for name in ("output_dir", "workers", "scheduler")}
+    results = api.run_benchmark(arguments.grid, **where, **arguments.settings)
+    print(results)
+    if results.failures:
+        raise TrainingError(f"{len(results.failures)} of the cells failed; they are listed above.")
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    print("Wrote", api.write_report(arguments.folder, arguments.output_dir))
 
 
 def _parse(words: Sequence[str]) -> argparse.Namespace | None:

@@ -66,6 +66,10 @@ class Rows:
         return np.diff(self.starts)
 
     @cached_property
+    def sums(self) -> np.ndarray:
+        return np.diff(np.r_[0, self.values.cumsum(dtype=float)][self.starts])
+
+    @cached_property
     def column_counts(self) -> np.ndarray:
         return np.bincount(self.columns, minlength=self.n_columns)
 
@@ -108,6 +112,12 @@ class Rows:
         """The entries picked by a mask or by ascending positions."""
         index = np.flatnonzero(kept) if kept.dtype == bool else kept
         return self._picked(np.searchsorted(index, self.starts), index)
+
+    def without(self, owners: np.ndarray) -> "Rows":
+        """These owners keep their numbers and lose their entries."""
+        kept = np.ones(self.shape[0], bool)
+        kept[owners] = False
+        return self.where(np.repeat(kept, self.counts)) if len(owners) else self
 
     def reaching(self, threshold: dict[str, float] | None) -> "Rows":
         """The entries that count as relevant under RecBole's `threshold` setting."""

@@ -26,12 +26,5 @@ class JointDataset(CrossDomainDataset):
         return interaction
 
     def _training_rows(self) -> Rows:
-        training = self.split.training
-        source = training.tuning.source
-        if (
-            training.valid
-        ):  # these models cannot fold users in, so validation users train on their source rows
-            known = training.valid.known
-            entries = known.users[known.source.owners], known.source.columns, known.source.values
-            source = source.followed_by(Rows.from_grouped(*entries, source.shape))
-        return training.tuning.target.reaching(self.config["threshold"]).beside(source)
+        tuning = self.split.training.tuning
+        return tuning.target.reaching(self.config["threshold"]).beside(tuning.source)

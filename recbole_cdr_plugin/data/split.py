@@ -95,10 +95,8 @@ def split_users(domains: Domains, settings: Mapping[str, Any]) -> Split:
             Cohort(users, rows.take(users), Rows.empty(len(users), target.n_columns)), target.take(users)
         )
 
-    final = Cohort(np.arange(len(domains.users)), source, _without(target, test))
-    # The paper's recipe reads fitted vectors, so there the validation users' source rows must stay.
-    tuning_source = _without(source, valid) if settings["recipe"] == "tuned" else valid_source
-    tuning = Cohort(final.users, tuning_source, _without(final.target, valid)) if len(valid) else final
+    final = Cohort(np.arange(len(domains.users)), source, target.without(test))
+    tuning = Cohort(final.users, valid_source, final.target.without(valid)) if len(valid) else final
     training = Training(final, tuning, question(valid, valid_source) if len(valid) else None)
     hidden = sum(len(d.rows) for d in domains.sources) - len(source), len(source) - len(valid_source)
     return Split(domains, catalogue, training, question(test, source), len(shared), *hidden)
@@ -131,12 +129,6 @@ def _listed_users(domains: Domains, shared: np.ndarray, listed: Any) -> np.ndarr
             f"test_users lists {len(ids)} users, and {len(outside)} are not in both domains{example}."
         )
     return np.unique(users)
-
-
-def _without(rows: Rows, users: np.ndarray) -> Rows:
-    kept = np.ones(rows.shape[0], bool)
-    kept[users] = False
-    return rows.where(np.repeat(kept, rows.counts)) if len(users) else rows
 
 
 def _hide(rows: Rows, source: Domain, target: Domain, held_out: np.ndarray) -> Rows:

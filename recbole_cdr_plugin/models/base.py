@@ -30,6 +30,9 @@ class FactorStage:
     factors: Factors
     rows: Callable[[Cohort], Rows]
     probe: Callable[[Question], tuple[Rows, Rows]]
+    is_source: bool = (
+        False  # no target rating is among its rows, so validation users can be in it from the start
+    )
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,9 @@ class BridgedModel(StagedModel):
         return size + n_direct
 
     def stages(self) -> list[FactorStage | BridgeStage]:
-        source = FactorStage("source", self.source, lambda c: c.source, lambda q: one_in_four(q.known.source))
+        source = FactorStage(
+            "source", self.source, lambda c: c.source, lambda q: one_in_four(q.known.source), True
+        )
         return [source, *super().stages(), BridgeStage()]
 
     def read(self, cohort: Cohort) -> Users:

@@ -15,7 +15,8 @@ from recbole_cdr_plugin.solvers.least_squares import Design, Prior, solve, sum_r
 
 # In ratings' worth: how far a bias is pulled towards zero.
 USER_BIAS_PENALTY, ITEM_BIAS_PENALTY = 4.0, 2.0
-HELD_FIXED = 1e6
+HELD_FIXED = 1e9  # a penalty that keeps a coordinate where it is
+BIAS_SWEEPS = 4
 
 
 class Factors(nn.Module):
@@ -111,17 +112,26 @@ class RatingFactors(Factors):
     def from_bridge(self, output: Tensor) -> Tensor:
         return torch.cat([output[:, :-1], output[:, -1:] + 1], 1)
 
-    def item_prior(self) -> Prior:
-        return self.items.prior(self.penalty.item(), ITEM_BIAS_PENALTY)
+    def fit_biases(self, rows: Rows) -> None:
+        """Item biases come first and then stay, or factors would take a noisy share of them."""
+        items, users = self.items(), self.penalty.new_zeros(rows.shape[0], 1)
+        for _ in range(BIAS_SWEEPS):
+            center = self.items.prior(1.0, 1.0).center[:, -1:]
+            items[:, -1:] = _biases(rows.transposed, users, ITEM_BIAS_PENALTY, center)
+            self.items.absorb(items, self._seen(rows.transposed))
+            users = _biases(rows, items[:, -1:], USER_BIAS_PENALTY, users.new_zeros(1, 1))
+        self.changed()
 
     def user_prior(self, users: Index = ALL) -> Prior:
         return self.users.prior(self.penalty.item(), USER_BIAS_PENALTY, users)
 
-    def fit_items(self, rows: Rows) -> None:
-        self._fit(self.items, rows.transposed, self.users(), self.item_prior())
-
     def fit_users(self, rows: Rows) -> None:
         self._fit(self.users, rows, self.items(), self.user_prior())
+
+    def fit_items(self, rows: Rows) -> None:
+        prior, center = self.items.prior(self.penalty.item(), HELD_FIXED), self.items()
+        center[:, :-1] = prior.center[:, :-1]
+        self._fit(self.items, rows.transposed, self.users(), Prior(prior.precision, center))
 
     def _fit(self, side: Side, rows: Rows, fixed: Tensor, prior: Prior) -> None:
         """Half a sweep of alternating least squares."""
@@ -137,17 +147,12 @@ class RatingFactors(Factors):
         precision = pad(prior.precision, (0, 1, 0, 1))
         precision[-1, -1] = HELD_FIXED
         center = pad(prior.center, (0, 1), value=1.0) if start is None else start
-        return solve(
-            rows,
-            self.design,
-            Prior(precision, center, None if prior.tilt is None else pad(prior.tilt, (0, 1))),
-        )
+        return solve(rows, self.design, Prior(precision, center))
 
     def curvature(self, rows: Rows) -> Tensor:
         """The diagonal of each item's normal equations."""
-        prior = self.item_prior()
-        tilt = 0 if prior.tilt is None else prior.tilt**2
-        return sum_rows(rows.transposed, with_constant(self.users()) ** 2) + prior.precision.diag() + tilt
+        penalties = self.items.prior(self.penalty.item(), ITEM_BIAS_PENALTY).precision.diag()
+        return sum_rows(rows.transposed, with_constant(self.users()) ** 2) + penalties
 
     def left_out(self, rows: Rows, users: np.ndarray, curvature: Tensor) -> tuple[Rows, Tensor]:
         """The rows over a table with one item each: that item as if fitted without the row's rating.
@@ -159,16 +164,22 @@ class RatingFactors(Factors):
         owners, columns, values = (
             torch.as_tensor(a, device=curvature.device) for a in (rows.owners, rows.columns, rows.values)
         )
-        profile, features = (
-            self.profiles(users).index_select(0, owners),
-            self.design.table[:, : self.size].index_select(0, columns),
-        )
-        error = values - (profile * features).sum(1)
+        table = self.design.table[:, : self.size]
+        profile, features = self.profiles(users).index_select(0, owners), table.index_select(0, columns)
         x = with_constant(profile[:, :-1])
-        move = x / (curvature.index_select(0, columns) - x * x) * error[:, None]
-        features[:, : self.width] -= move[:, :-1]
-        features[:, -1] -= move[:, -1]
+        reach = x / (curvature.index_select(0, columns) - x * x)
+        features[:, : self.width] -= reach[:, :-1] * (values - (profile * features).sum(1))[:, None]
+        beyond_item = values - features[:, -1]
+        sums = values.new_zeros(len(users)).index_add_(0, owners, beyond_item)
+        user_biases = sums / (torch.as_tensor(rows.counts).to(sums) + USER_BIAS_PENALTY)
+        features[:, -1] -= reach[:, -1] * (beyond_item - user_biases.index_select(0, owners))
         return replace(rows, columns=np.arange(len(rows), dtype=np.int32), n_columns=len(rows)), features
+
+
+def _biases(rows: Rows, others: Tensor, penalty: float, center: Tensor) -> Tensor:
+    """Each owner's mean of what the other side's biases leave, pulled towards `center`."""
+    sums, counts = (torch.as_tensor(a).to(others)[:, None] for a in (rows.sums, rows.counts))
+    return (sums - sum_rows(rows, others.contiguous()) + penalty * center) / (counts + penalty)
 
 
 class PaperFactors(Factors):

@@ -14,14 +14,14 @@ LIGHT_PENALTY = 300.0  # from a user's generosity to their generosity: few weigh
 
 @dataclass(frozen=True)
 class RatingLoss:
-    """The summed squared error of a user's ratings at output z: [z, -1] G [z, -1]'."""
+    """The summed squared error of each user's ratings at output z: [z, -1] G [z, -1]'."""
 
     grams: Tensor
     weights: Tensor  # each user's number of ratings
 
     def __call__(self, output: Tensor, index: Index = slice(None)) -> Tensor:
         extended = pad(output, (0, 1), value=-1.0)
-        return (_times(extended, self.grams[index]) * extended).sum()
+        return (_times(extended, self.grams[index]) * extended).sum(1)
 
     def best_linear(self, inputs: Tensor, rest: Tensor, penalty: float, width: int, start: Tensor) -> Tensor:
         """The W that minimises the loss of inputs @ W + rest, plus a penalty on its entries."""
@@ -33,8 +33,27 @@ class RatingLoss:
             return inputs.T @ _times(pad(inputs @ matrix, (0, 1)), self.grams)[:, :-1] + penalties * matrix
 
         right = -inputs.T @ _times(pad(rest, (0, 1), value=-1.0), self.grams)[:, :-1]
-        diagonal = inputs.square().T @ self.grams.diagonal(dim1=1, dim2=2)[:, :-1] + penalties
-        return conjugate_gradient(multiply, right, diagonal, start, steps=40)
+        # The inputs overlap much more than the outputs do, so each output's own system is inverted.
+        strengths = self.grams.diagonal(dim1=1, dim2=2).T[:-1].contiguous()
+        blocks = (
+            torch.stack([inputs.T @ (inputs * own[:, None]) for own in strengths]) + penalties.T.diag_embed()
+        )
+        inverses = torch.linalg.inv(blocks.double()).float()
+        return conjugate_gradient(
+            multiply, right, lambda matrix: _times(matrix.T, inverses).T, start, steps=25
+        )
+
+
+def allowing_own_offsets(grams: Tensor, width: int, penalty: float) -> Tensor:
+    """The same losses when each user may shift all their predictions, at a price. Changes `grams`.
+
+    One user's errors share a part that no bridge can know. Without this, a user with a thousand
+    ratings would count as a thousand witnesses of it, and the bridge would fit a few such users.
+    """
+    column = grams[:, width].clone()  # the item feature there is the constant 1
+    return grams.baddbmm_(
+        column[:, :, None], (column / (column[:, width, None] + penalty))[:, None], alpha=-1
+    )
 
 
 @dataclass(frozen=True)
@@ -47,7 +66,7 @@ class DistanceLoss:
 
     def __call__(self, output: Tensor, index: Index = slice(None)) -> Tensor:
         gap = output - self.aims[index]
-        return ((gap @ self.metric) * gap).sum(1) @ self.weights[index]
+        return ((gap @ self.metric) * gap).sum(1) * self.weights[index]
 
     def best_linear(self, inputs: Tensor, rest: Tensor, penalty: float, width: int, start: Tensor) -> Tensor:
         weighted = inputs * self.weights[:, None]

@@ -8,9 +8,12 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
 from recbole_cdr_plugin.core.rows import Cohort, Rows
-from recbole_cdr_plugin.networks.factors import Factors
+from recbole_cdr_plugin.networks.factors import USER_BIAS_PENALTY, Factors
 
+# Factors carry less across than generosity does; smaller inputs make a network slower to overfit them.
+FACTOR_SIZE = 0.3
 RATING_BINS, TIME_BINS = 8, 16
+SMALLEST_SPREAD = 0.05  # what varies less, such as factors that the penalty has removed, is not blown up
 
 
 @dataclass(frozen=True)
@@ -124,42 +127,44 @@ class _ScaledReader(Reader):
 
 
 class RatingReader(_ScaledReader):
-    """Adds the user's bias, how their ratings are spread, and how liked and known their items are."""
+    """Adds how generous the user is, how their ratings are spread, and how liked and known their items are."""
 
     usual: Tensor
 
     def __init__(self, source: Factors, length: int, above: float | None) -> None:
         super().__init__(source, length, above, biases=1, statistics=3, bins=RATING_BINS)
-        self.register_buffer("usual", torch.zeros(2 + RATING_BINS))
+        self.register_buffer("usual", torch.zeros(3 + RATING_BINS))
 
     def calibrate(self, source: Factors, cohort: Cohort) -> None:
         self._set_edges(cohort.source.values)
-        items = source.items()
-        self.table.copy_(items)
-        self.table[:, :-1] /= items[cohort.source.columns, :-1].square().mean().sqrt() + 1e-3
+        self.table.copy_(source.items())
+        usual_square = source.item_counts @ self.table[:, :-1].square().mean(1) / source.item_counts.sum()
+        self.table[:, :-1] *= FACTOR_SIZE / usual_square.sqrt().clamp_min(SMALLEST_SPREAD)
         self.usual.copy_(self._sums(source, cohort.source).sum(0) / len(cohort.source))
         numbers = self.measure(source, cohort)
         self._set_center(numbers)
         spread = numbers.std(0, correction=0)
         spread[: self.width], spread[self.width] = spread[: self.width].square().mean().sqrt(), 1
-        self.scale.copy_(1 / spread.clamp_min(0.02))
+        self.scale.copy_(1 / spread.clamp_min(SMALLEST_SPREAD))
+        self.scale[: self.width] *= FACTOR_SIZE
 
     def _sums(self, source: Factors, rows: Rows) -> Tensor:
-        columns = torch.as_tensor(rows.columns, device=self.table.device)
-        per_row = (
-            self.table[:, -1].index_select(0, columns),
-            source.item_counts.index_select(0, columns).log1p(),
+        biases, counts = (
+            column.cpu().numpy()[rows.columns] for column in (self.table[:, -1], source.item_counts)
         )
-        sums = [np.bincount(rows.owners, values.cpu().numpy(), rows.shape[0]) for values in per_row]
+        sums = [
+            np.bincount(rows.owners, v, rows.shape[0])
+            for v in (rows.values - biases, biases, np.log1p(counts))
+        ]
         return torch.as_tensor(np.column_stack([*sums, self._histogram(rows, rows.values)])).to(self.table)
 
     def measure(self, source: Factors, cohort: Cohort) -> Tensor:
-        profile = source.fold_in(cohort.source, cohort.users)
-        counts = torch.as_tensor(cohort.source.counts).to(profile)[:, None]
-        means = (self._sums(source, cohort.source) + 3 * self.usual) / (
-            counts + 3
-        )  # three usual rows as a prior
-        return torch.cat([pad(profile[:, :-2], (0, 1)), profile[:, -2:-1], counts.log1p(), means], 1)
+        factors = source.fold_in(cohort.source, cohort.users)[:, : self.width]
+        counts = torch.as_tensor(cohort.source.counts).to(factors)[:, None]
+        means = (self._sums(source, cohort.source) + USER_BIAS_PENALTY * self.usual) / (
+            counts + USER_BIAS_PENALTY
+        )
+        return torch.cat([pad(factors, (0, 1)), means, counts.log1p()], 1)
 
 
 class RankingReader(_ScaledReader):

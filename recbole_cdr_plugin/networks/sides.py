@@ -140,9 +140,8 @@ class AttributeSide(Side):
         return pooled + torch.cat([own, self.bias[ids] + pairs], 1)
 
     def prior(self, penalty: float, bias_penalty: float, ids: Index = ALL) -> Prior:
-        pooled, precision = self.pooled(ids), super().prior(penalty, 0.0).precision
-        tilt = torch.cat([-pooled[:, :-1], torch.ones_like(pooled[:, -1:])], 1)
-        return Prior(precision, pooled, tilt * bias_penalty**0.5)
+        """The bias penalty is on the id's own bias together with its pairs."""
+        return Prior(super().prior(penalty, bias_penalty).precision, self.pooled(ids))
 
     def absorb(self, effective: Tensor, seen: Tensor) -> None:
         self._regress(self.attribute_vectors, effective[:, :-1], seen)
@@ -164,7 +163,9 @@ class AttributeSide(Side):
             return back(sum_rows(self.members, x, weighted=True)) + ATTRIBUTE_PENALTY * x
 
         diagonal = back(torch.ones_like(wanted[:, :1])) + ATTRIBUTE_PENALTY
-        weights.copy_(conjugate_gradient(multiply, back(wanted), diagonal, weights.detach(), steps=4))
+        weights.copy_(
+            conjugate_gradient(multiply, back(wanted), lambda x: x / diagonal, weights.detach(), steps=4)
+        )
 
 
 def build_sides(

@@ -149,7 +149,7 @@ def _baselines(
     results = {}
     for name in BASELINES[experiment.config["objective"]]:
         config, defaults = copy(experiment.config), model_defaults(name, {})
-        fixed = {"model": name, "als_sweeps": defaults["als_sweeps"], "recipe": "tuned", "verbose": False}
+        fixed = {"model": name, "recipe": "tuned", "verbose": False}
         quiet = {"show_progress": False, "tensorboard_dir": False, "log_wandb": False}
         config.final_config_dict = defaults | config.final_config_dict | fixed | quiet
         baseline = Experiment(config, experiment.dataset, _plain_loaders(experiment, config))

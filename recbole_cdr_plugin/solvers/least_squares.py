@@ -17,13 +17,13 @@ from recbole_cdr_plugin.solvers import ridge_kernels
 from recbole_cdr_plugin.solvers.compiled import in_threads, padded_width
 
 FLOATS_AT_ONCE = 2**26
+Linear = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
 class Prior:
     precision: Tensor  # P, [d, d]
     center: Tensor  # c, [1, d] or one row per owner
-    tilt: Tensor | None = None  # [owners, d]; adds the penalty (tilt . (x - c))^2
 
 
 class Design:
@@ -43,21 +43,16 @@ def solve(rows: Rows, design: Design, prior: Prior) -> Tensor:
     """Every owner's vector. An owner with no rows gets the prior's centre."""
     solution = prior.center.expand(rows.shape[0], design.d).clone(memory_format=torch.contiguous_format)
     pull = prior.center @ prior.precision
-    if prior.tilt is not None:
-        pull = pull + prior.tilt * (prior.tilt * prior.center).sum(1, keepdim=True)
     owners = np.flatnonzero(rows.counts)
     if not is_compiled(solution):
         for part in _parts(owners, design.d):
             index = torch.as_tensor(part, device=solution.device)
             gram = grams(rows, design, part)
             left = gram[:, :-1, :-1] + prior.precision
-            if prior.tilt is not None:
-                left += prior.tilt[index, :, None] * prior.tilt[index, None, :]
             right = gram[:, -1, :-1] + (pull[index] if len(pull) > 1 else pull)
             solution[index] = torch.linalg.solve(left, right)
         return solution
-    extra = solution[:0] if prior.tilt is None else prior.tilt
-    fixed = [t.contiguous().numpy() for t in (prior.precision, pull, extra, solution)]
+    fixed = [t.contiguous().numpy() for t in (prior.precision, pull, solution)]
     entries = rows.starts, rows.columns, rows.values, design.table.numpy()
     cost = np.r_[0, np.cumsum(rows.counts[owners] + design.d)] * (1 + design.d // 16)
     in_threads(lambda a, b: ridge_kernels.solve_owners(*entries, owners[a:b], *fixed), cost)
@@ -111,20 +106,21 @@ def sum_rows(rows: Rows, table: Tensor, weighted: bool = False) -> Tensor:
 
 
 def conjugate_gradient(
-    multiply: Callable[[Tensor], Tensor], right: Tensor, diagonal: Tensor, start: Tensor, steps: int
+    multiply: Linear, right: Tensor, precondition: Linear, start: Tensor, steps: int
 ) -> Tensor:
-    """Solve multiply(x) = right for a positive definite map, preconditioned by its diagonal."""
+    """Solve multiply(x) = right for a positive definite map, given something near its inverse."""
     solution, residual = start, right - multiply(start)
-    direction = residual / diagonal
-    size, enough = (residual * direction).sum(), 1e-7 * (right**2 / diagonal).sum()
+    direction = precondition(residual)
+    size, enough = (residual * direction).sum(), 1e-6 * (right * precondition(right)).sum()
     for _ in range(steps):
         if size <= enough:
             break
         image = multiply(direction)
         step = size / (direction * image).sum()
         solution, residual = solution + step * direction, residual - step * image
-        size, previous = (residual**2 / diagonal).sum(), size
-        direction = residual / diagonal + size / previous * direction
+        eased = precondition(residual)
+        size, previous = (residual * eased).sum(), size
+        direction = eased + size / previous * direction
     return solution
 
 

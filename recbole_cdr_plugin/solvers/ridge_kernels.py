@@ -100,10 +100,9 @@ def solve_owners(
     owners: Array,
     precision: Array,
     pull: Array,
-    extra: Array,
     out: Array,
 ) -> None:
-    """`pull` has one row for all or one each; `extra` is empty or holds one more observation each."""
+    """`pull` has one row for all or one each, as the precision times the prior's centre."""
     d, width = out.shape[1], table.shape[1]
     block = np.zeros((BLOCK, width), np.float32)
     grams = np.zeros((LANES, width, width), np.float32)
@@ -113,10 +112,6 @@ def solve_owners(
         group = owners[first : first + LANES]
         fill_grams(starts, columns, values, table, d, group, block, grams)
         for lane in range(len(group)):
-            if len(extra):
-                for j in range(width):
-                    block[0, j] = extra[group[lane], j] if j < d else 0
-                _add_block(block, 1, d, grams, lane * width * width, False)
             own = group[lane] if len(pull) > 1 else 0
             for j in range(np.uintp(d)):
                 system[d, j, lane] = grams[lane, d, j] + pull[own, j]

@@ -12,9 +12,9 @@ from recbole_cdr_plugin.networks.ranking_factors import RankingFactors
 from recbole_cdr_plugin.trainer.context import Context
 from recbole_cdr_plugin.trainer.scoring import listed, plain_error, predicted
 
-PENALTIES = (40.0, 20.0, 10.0, 5.0, 2.5, 1.25)  # on standardised ratings
+PENALTIES = (20.0, 10.0, 5.0, 2.5, 1.25)  # on standardised ratings
 UNTUNED_PENALTY = 20.0
-SWEEPS_PER_PENALTY, SWEEPS_TO_REFIT = 3, 2
+SWEEPS_PER_PENALTY = 3
 TRUSTS = (1.0, 0.5, 0.25, 0.125, 0.0625)
 LOSS_SAMPLE = 20_000
 
@@ -40,29 +40,42 @@ class Probe:
 def fit_alternating(
     context: Context, factors: RatingFactors | RankingFactors, rows: Rows, probe: Probe | None
 ) -> None:
-    factors.note_rows(rows)
+    _start_from_biases(factors, rows)
     fixed = context.config["reg_weight"]
-    if isinstance(factors, RatingFactors) and factors.width and probe and fixed is None:
+    if isinstance(factors, RatingFactors) and probe and fixed is None:
         return _lower_penalty_while_it_helps(context, factors, rows, probe)
     if isinstance(factors, RatingFactors):
         factors.penalty.fill_(fixed or UNTUNED_PENALTY)
     _stir(context, factors, rows)
-    _sweep(context, factors, rows, context.config["als_sweeps"])
-    if isinstance(factors, RankingFactors) and factors.width and probe:
+    _sweep(context, factors, rows, context.config["als_sweeps"] if factors.width else 0)
+    if isinstance(factors, RankingFactors) and probe:
         errors = [probe.error(factors) for trust in TRUSTS if factors.trust.fill_(trust)]
         factors.trust.fill_(TRUSTS[int(np.argmin(errors))])
 
 
 @torch.no_grad()
-def refit_alternating(context: Context, factors: RatingFactors | RankingFactors, rows: Rows) -> None:
-    """Take in the validation users' rows, with the settings as chosen."""
+def refit_alternating(
+    context: Context, factors: RatingFactors | RankingFactors, rows: Rows, added: np.ndarray
+) -> None:
+    """Take in the rows of the `added` users. Other users stay put, so that a fitted bridge still fits."""
+    _start_from_biases(factors, rows)
+    if factors.width:
+        users = factors.users()
+        factors.fit_users(rows)
+        users[added] = factors.users()[added]
+        factors.users.absorb(users, torch.as_tensor(rows.counts > 0, device=users.device))
+        factors.fit_items(rows)
+        context.record(_sample_loss(factors, rows))
+
+
+def _start_from_biases(factors: Factors, rows: Rows) -> None:
     factors.note_rows(rows)
-    factors.fit_users(rows)
-    _sweep(context, factors, rows, SWEEPS_TO_REFIT)
+    if isinstance(factors, RatingFactors):
+        factors.fit_biases(rows)
 
 
 def _lower_penalty_while_it_helps(context: Context, factors: RatingFactors, rows: Rows, probe: Probe) -> None:
-    best_error, best_state = np.inf, {}
+    best_error, best_state = np.inf, factors.state_dict()
     for penalty in PENALTIES:
         factors.penalty.fill_(penalty)
         _stir(context, factors, rows)
@@ -76,8 +89,9 @@ def _lower_penalty_while_it_helps(context: Context, factors: RatingFactors, rows
 
 def _stir(context: Context, factors: Factors, rows: Rows) -> None:
     """Zero is a fixed point, both at the start and for factors that a higher penalty has removed."""
-    seen = np.flatnonzero(rows.counts)
-    factors.users.vectors[seen] += 0.05 * context.normal(len(seen), factors.width)
+    seen = np.flatnonzero(rows.column_counts)
+    factors.items.vectors[seen] += 0.05 * context.normal(len(seen), factors.width)
+    factors.changed()
 
 
 def _sweep(
@@ -87,12 +101,17 @@ def _sweep(
     sweeps: int,
     probe: Probe | None = None,
 ) -> float:
-    """Returns the probe's error after the last sweep. The logged loss is that of a sample of users."""
-    users = np.flatnonzero(rows.counts)[:: 1 + len(rows) // LOSS_SAMPLE]
-    sample, error = rows.take(users), None
+    """Returns the probe's error after the last sweep."""
+    error = None
     for sweep in context.progress(range(sweeps), "sweep"):
-        factors.fit_items(rows)
         factors.fit_users(rows)
+        factors.fit_items(rows)
         error = probe.error(factors) if probe and sweep == sweeps - 1 else None
-        context.record(factors.mean_loss(sample, users), error)
+        context.record(_sample_loss(factors, rows), error)
     return np.inf if error is None else error
+
+
+def _sample_loss(factors: RatingFactors | RankingFactors, rows: Rows) -> float:
+    """For the log, some users' loss is as good as all users'."""
+    users = np.flatnonzero(rows.counts)[:: 1 + len(rows) // LOSS_SAMPLE]
+    return factors.mean_loss(rows.take(users), users)

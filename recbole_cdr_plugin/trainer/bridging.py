@@ -1,6 +1,7 @@
 """The tuned recipe's bridge stage. With item vectors frozen it trains on users, not on ratings."""
 
 from copy import deepcopy
+from math import ceil
 
 import numpy as np
 import torch
@@ -9,17 +10,19 @@ from torch import Tensor
 from recbole_cdr_plugin.core.rows import Cohort, Question, Rows
 from recbole_cdr_plugin.models.bridged import BridgedModel
 from recbole_cdr_plugin.networks.factors import RatingFactors
-from recbole_cdr_plugin.networks.losses import DistanceLoss, RatingLoss, ridge
+from recbole_cdr_plugin.networks.losses import DistanceLoss, RatingLoss, allowing_own_offsets, ridge
 from recbole_cdr_plugin.networks.reader import Users
 from recbole_cdr_plugin.solvers.adam import Adam
 from recbole_cdr_plugin.solvers.least_squares import Design, grams, sum_rows
 from recbole_cdr_plugin.trainer.context import Context
 from recbole_cdr_plugin.trainer.scoring import listed, plain_error
 
-RATING_PENALTIES = (100_000.0, 10_000.0, 1000.0, 100.0, 10.0)
+RATING_PENALTIES = (1e7, 1e5, 1e4, 1e3, 1e2, 1e1)
 RANKING_PENALTIES = (1000.0, 400.0, 150.0, 60.0, 25.0, 10.0, 4.0)
+OWN_OFFSET_PENALTY = 300.0
 FEWEST_STEPS = 24  # an "epoch" over few users repeats them, so that patience means the same on any data
 UNTUNED_EPOCHS = 3
+LEAST_TRUST = 0.2
 USERS_AT_ONCE = 2048
 Loss = RatingLoss | DistanceLoss
 
@@ -91,7 +94,10 @@ class BridgeFit:
             if curvature is not None:
                 part, table = target.left_out(part, users[index], curvature)
             result[index] = grams(part, Design(table, table @ origin[0]), np.arange(len(index)))
-        return RatingLoss(result, torch.as_tensor(rows.counts).to(result))
+        return RatingLoss(
+            allowing_own_offsets(result, target.width, OWN_OFFSET_PENALTY),
+            torch.as_tensor(rows.counts).to(result),
+        )
 
     def _set_validation(self, question: Question | None) -> None:
         self.valid: Question | None = None
@@ -117,12 +123,9 @@ class BridgeFit:
         )
 
     @torch.no_grad()
-    def _valid_error(self, corrections: Tensor | None = None) -> float | None:
-        if self.valid is None:
-            return None
-        return (
-            self.valid_loss(self._outputs(self.valid_users, corrections)) / self.valid_loss.weights.sum()
-        ).item()
+    def _valid_errors(self, corrections: Tensor | None = None) -> Tensor:
+        """One for each validation user; they add up to the mean."""
+        return self.valid_loss(self._outputs(self.valid_users, corrections)) / self.valid_loss.weights.sum()
 
     def _solve_linear(self, context: Context, penalties: tuple[float, ...]) -> None:
         linear = self.bridge.linear
@@ -135,8 +138,8 @@ class BridgeFit:
         for penalty in penalties:
             matrix = self.loss.best_linear(inputs, rest, penalty, self.model.width, matrix)
             linear.weight.copy_(matrix.T)
-            error = self._valid_error(valid_rest)
-            context.record((self.loss(inputs @ matrix + rest) / self.loss.weights.sum()).item(), error)
+            error = self._valid_errors(valid_rest).sum().item() if self.valid else None
+            context.record((self.loss(inputs @ matrix + rest).sum() / self.loss.weights.sum()).item(), error)
             if error is not None and error > best_error:
                 break
             best, best_error, self.penalty = matrix, np.inf if error is None else error, penalty
@@ -149,28 +152,28 @@ class BridgeFit:
 
         def summed_loss(index: Tensor) -> Tensor:
             users = self.users[index]
-            return self.loss(self.bridge(users), index) / usual + self.bridge.extra_loss(
+            return self.loss(self.bridge(users), index).sum() / usual + self.bridge.extra_loss(
                 users, self.aims[index]
             )
 
-        best_error, best_state, waited = self._valid_error(), deepcopy(self.bridge.state_dict()), 0
+        before = self._valid_errors() if self.valid else None
+        best_error, best_state, waited = np.inf, self.bridge.state_dict(), 0
         for _ in context.progress(range(epochs)):
             self.bridge.train()
-            order = np.concatenate(
-                [context.random.permutation(n) for _ in range(-(-FEWEST_STEPS * min(size, n) // n))]
-            )
+            passes = ceil(FEWEST_STEPS * min(size, n) / n)
+            order = np.concatenate([context.random.permutation(n) for _ in range(passes)])
             loss = context.descend(self.adam, summed_loss, order, min(size, n))
-            error = self._valid_error()
+            error = self._valid_errors().sum().item() if self.valid else None
             context.record(loss, error)
-            waited += 1
-            if error is None or best_error is None or error < best_error:
-                waited = (
-                    0 if error is None or best_error is None or error < best_error * (1 - 2e-4) else waited
-                )
+            if error is None:
+                continue
+            waited = 0 if error < best_error * (1 - 5e-4) else waited + 1
+            if error < best_error:
                 best_error, best_state = error, deepcopy(self.bridge.state_dict())
             if waited > context.config["stopping_step"]:
                 break
         self.bridge.load_state_dict(best_state)
+        self.bridge.reach *= LEAST_TRUST if before is None else _trust(before - self._valid_errors())
 
     @torch.no_grad()
     def _solve_direct(self, penalties: tuple[float, ...]) -> None:
@@ -194,6 +197,12 @@ class BridgeFit:
         return plain_error(
             listed(self.model.profiles(known), self.model.item_features(), asked, known.target, 30)
         )
+
+
+def _trust(gains: Tensor) -> float:
+    """How much of the network's correction to keep. The best of several epochs gains a little by luck alone."""
+    evidence = (gains.mean() / gains.std() * len(gains) ** 0.5).nan_to_num().item()  # in standard errors
+    return float(np.interp(evidence, [1.0, 4.0], [LEAST_TRUST, 1.0]))
 
 
 def _smoothed(errors: list[float]) -> np.ndarray:

@@ -58,6 +58,7 @@ class StagedTrainer(PluginTrainer):
         self._bridge_fit = (
             BridgeFit(model) if isinstance(model, BridgedModel) and not model.is_paper else None
         )
+        self._valid_users = training.valid.known.users if training.valid else np.zeros(0, int)
         self._run_stages(training.tuning, training.valid)
         if training.valid and valid_data:
             model.publish(training.valid.known)
@@ -74,7 +75,8 @@ class StagedTrainer(PluginTrainer):
         return self.best_valid_score, self.best_valid_result
 
     def _run_stages(self, cohort: Cohort, valid: Question | None, refit: bool = False) -> None:
-        model, stages = self.model, self.model.stages()
+        model = self.model
+        stages = [s for s in model.stages() if not (refit and isinstance(s, FactorStage) and s.is_source)]
         model.note_scale(cohort.target)
         cohort = model.prepared_cohort(cohort)
         valid = valid and Question(model.prepared_cohort(valid.known), model.prepared(valid.asked))
@@ -130,8 +132,18 @@ class StagedTrainer(PluginTrainer):
             return
         if isinstance(factors, PaperFactors):
             self._run_epochs(context, published.factor_epochs(context, factors, rows), is_last)
+        elif (
+            isinstance(factors, RatingFactors)
+            and stage.is_source
+            and probe
+            and self.config["reg_weight"] is None
+        ):
+            fit_alternating(context, factors, rows.without(probe.users), probe)
+            refit_alternating(context, factors, rows, probe.users)
+        elif isinstance(factors, RankingFactors) and stage.is_source:
+            fit_alternating(context, factors, rows, None)
         elif isinstance(factors, RatingFactors | RankingFactors):
-            refit_alternating(context, factors, rows) if refit else fit_alternating(
+            refit_alternating(context, factors, rows, self._valid_users) if refit else fit_alternating(
                 context, factors, rows, probe
             )
         if self.shared is not None:

@@ -1,2 +1,1 @@
 model_family: staged
-als_sweeps: 4

@@ -1,3 +1,2 @@
 model_family: staged
 objective: ranking
-ranking: {als_sweeps: 1}
