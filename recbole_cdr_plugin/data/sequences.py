@@ -143,6 +143,8 @@ class SequenceDataset(SequentialDataset):
 
 def _check_settings(config: Any) -> None:
     require_counts(MAX_ITEM_LIST_LENGTH=config["MAX_ITEM_LIST_LENGTH"])
+    if not isinstance(config["item_attributes"], list | str | None):
+        raise SettingsError(f"item_attributes must be a list of fields, not {config['item_attributes']!r}.")
     if config["benchmark_filename"] is not None:
         raise SettingsError(f"{config['model']} needs whole histories, so it cannot use benchmark_filename.")
     if config["eval_args"]["order"] != "TO":

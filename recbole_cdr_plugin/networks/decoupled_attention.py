@@ -62,7 +62,7 @@ class DecoupledAttention(nn.Module):
         # A key's bias would add the same to a whole row of scores, which the softmax ignores.
         self.keys = nn.ModuleList(nn.Linear(*shape, bias=False) for shape in shapes)
         self.values = nn.Linear(*shapes[0])
-        self.output = nn.Linear(*reversed(shapes[0]))
+        self.output = nn.Linear(self.values.out_features, widths[0])
         self.fusion = FUSIONS[fusion_type](head_sizes, n_heads)
         self.dropout = Dropout(dropout_prob)
 

@@ -13,7 +13,7 @@ from recbole_cdr_plugin.core.attributes import Attribute
 from recbole_cdr_plugin.networks.packing import positions_within
 
 LOOKAHEAD = 3  # labels after the next one that can share in a position's target
-ITEMS_PER_SAMPLED_VALUE = 4  # an auxiliary loss can bear a rougher estimate
+ITEMS_PER_SAMPLED_VALUE = 4  # the predictors' loss is auxiliary, so it can bear a smaller sample
 
 
 def draw_classes(labels: Tensor, n_classes: int, n_sampled: int | None) -> tuple[Tensor, Tensor, Tensor]:

@@ -14,7 +14,7 @@ from recbole.utils import early_stopping
 from torch import Tensor
 from tqdm import tqdm
 
-from recbole_cdr_plugin.core.errors import unknown
+from recbole_cdr_plugin.core.errors import SettingsError, unknown
 from recbole_cdr_plugin.data.windows import draw_batches
 from recbole_cdr_plugin.networks.packing import positions_within
 from recbole_cdr_plugin.networks.ranges import require_amounts, require_counts
@@ -29,7 +29,7 @@ class PackedTrainer(PluginTrainer):
     """AdamW with a warm-up and a cosine decay over `epochs`, for a model with `sequence_loss`."""
 
     def __init__(self, config: Any, model: Any) -> None:
-        _check_settings(config)
+        _check_settings(config, model.n_items - 1)
         super().__init__(config, model)
         self.rng = np.random.default_rng(config["seed"])  # the same batches in every process
         self.reduced_precision = bool(config["enable_amp"]) and has_native_bfloat16(self.device)
@@ -136,13 +136,17 @@ class PackedTrainer(PluginTrainer):
         self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - start
 
 
-def _check_settings(config: Any) -> None:
+def _check_settings(config: Any, n_items: int) -> None:
     require_counts(epochs=config["epochs"], train_batch_size=config["train_batch_size"])
     require_counts(least=0, eval_step=config["eval_step"], stopping_step=config["stopping_step"])
     require_amounts(learning_rate=config["learning_rate"], weight_decay=config["weight_decay"])
     require_amounts(below=1, warmup_ratio=config["warmup_ratio"])
     if str(config["learner"]).lower() not in LEARNERS:
         raise unknown("learner", config["learner"], LEARNERS)
+    if (clipping := config["clip_grad_norm"]) and not (isinstance(clipping, dict) and "max_norm" in clipping):
+        raise SettingsError(f"clip_grad_norm must look like {{max_norm: 5}}, not {clipping!r}.")
+    if max(config["topk"]) > n_items:
+        raise SettingsError(f"topk {max(config['topk'])} is more than the {n_items} items.")
 
 
 def rate_factor(progress: float, warmup_ratio: float) -> float:
