@@ -70,13 +70,13 @@ class DistanceLoss:
 
     def best_linear(self, inputs: Tensor, rest: Tensor, penalty: float, width: int, start: Tensor) -> Tensor:
         weighted = inputs * self.weights[:, None]
-        return ridge(weighted.T @ inputs, weighted.T @ (self.aims - rest), penalty, width)
+        return ridge(weighted.T @ inputs, weighted.T @ (self.aims - rest), width, penalty)
 
 
-def ridge(gram: Tensor, right: Tensor, penalty: float, width: int) -> Tensor:
-    """Input number `width` is the constant, which goes free."""
+def ridge(gram: Tensor, right: Tensor, width: int, penalty: float, on_constant: float = 0.0) -> Tensor:
+    """Input number `width` is the constant."""
     penalties = torch.full_like(gram[0], penalty)
-    penalties[width] = 0
+    penalties[width] = on_constant
     return torch.linalg.inv((gram + torch.diag(penalties)).double()).float() @ right
 
 

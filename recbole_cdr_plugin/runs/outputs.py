@@ -112,7 +112,7 @@ def _of_stages(experiment: Experiment) -> Snapshot:
         item_basis.astype(np.uint8),
         weights,
         limits if np.isfinite(limits).all() else None,
-        _titles(dataset.root, catalogue) if catalogue.shelves else Vocabulary([]),
+        source_titles(dataset.root, catalogue) if catalogue.shelves else Vocabulary([]),
     )
 
 
@@ -137,7 +137,7 @@ def _of_sequences(experiment: Experiment) -> Snapshot:
     )
 
 
-def _titles(data_path: Path, catalogue: Catalogue) -> Vocabulary:
+def source_titles(data_path: Path, catalogue: Catalogue) -> Vocabulary:
     """A title for each source item, from the `.item` files that have them."""
     titles = np.full(len(catalogue), "", object)
     for shelf, first in zip(catalogue.shelves, catalogue.firsts):

@@ -1,6 +1,7 @@
 """The tuned recipe's bridge stage. With item vectors frozen it trains on users, not on ratings."""
 
 from copy import deepcopy
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -18,7 +19,9 @@ from recbole_cdr_plugin.trainer.context import Context
 from recbole_cdr_plugin.trainer.scoring import listed, plain_error
 
 RATING_PENALTIES = (1e7, 1e5, 1e4, 1e3, 1e2, 1e1)
-RANKING_PENALTIES = (1000.0, 400.0, 150.0, 60.0, 25.0, 10.0, 4.0)
+RANKING_PENALTIES = (1e5, 1e4, 3000.0, 1000.0, 400.0, 150.0, 60.0, 25.0, 10.0, 4.0)
+UNTUNED_RATING_PENALTY, UNTUNED_RANKING_PENALTY = 1e4, 60.0
+ITEMS_TO_JUDGE_BY = 4000  # the most popular, which fill nearly all lists
 OWN_OFFSET_PENALTY = 300.0
 FEWEST_STEPS = 24  # an "epoch" over few users repeats them, so that patience means the same on any data
 UNTUNED_EPOCHS = 3
@@ -37,7 +40,8 @@ class BridgeFit:
     def __init__(self, model: BridgedModel) -> None:
         self.model, self.bridge = model, model.bridge
         self.penalties = RANKING_PENALTIES if model.is_ranking else RATING_PENALTIES
-        self.penalty = self.direct_penalty = self.penalties[len(self.penalties) // 2]
+        self.penalty = UNTUNED_RANKING_PENALTY if model.is_ranking else UNTUNED_RATING_PENALTY
+        self.direct_penalties: tuple[float, float] = UNTUNED_RANKING_PENALTY, 0
         self.adam = Adam(self.bridge.network_parameters(), model.config["learning_rate"])
 
     def fit(self, context: Context, cohort: Cohort, valid: Question | None) -> None:
@@ -47,7 +51,7 @@ class BridgeFit:
             self._set_validation(valid)
             self._solve_linear(context, self.penalties if self.valid else (self.penalty,))
         self._train_network(context, context.config["epochs"] if self.valid else UNTUNED_EPOCHS)
-        self._solve_direct(self.penalties if self.valid else (self.direct_penalty,))
+        self._solve_direct()
 
     def refit(self, context: Context, cohort: Cohort) -> None:
         """Take in the validation users, on the refitted factors."""
@@ -55,7 +59,7 @@ class BridgeFit:
             self.valid = None
             self._set_problem(cohort)
             self._solve_linear(context, (self.penalty,))
-        self._solve_direct((self.direct_penalty,))
+        self._solve_direct()
 
     def _set_problem(self, everyone: Cohort) -> None:
         self.cohort = cohort = in_both(everyone)
@@ -176,27 +180,43 @@ class BridgeFit:
         self.bridge.reach *= LEAST_TRUST if before is None else _trust(before - self._valid_errors())
 
     @torch.no_grad()
-    def _solve_direct(self, penalties: tuple[float, ...]) -> None:
+    def _solve_direct(self) -> None:
         """A ridge regression for each target item, on what the bridged vectors leave unexplained."""
-        model, direct = self.model, self.model.direct
-        if not direct.shape[1]:
+        model = self.model
+        if not model.direct.shape[1]:
             return
         inputs, features = self.bridge.features(self.users), model.target.features()
         profiles = model.target.from_bridge(self._outputs(self.users))
+        gram = inputs.T @ inputs
         right = sum_rows(self.cohort.target.transposed, inputs).T - inputs.T @ profiles @ features.T
-        errors = []
-        for penalty in penalties if self.valid else ():
-            direct.copy_(ridge(inputs.T @ inputs, right, penalty, model.width).T)
-            errors.append(self._list_error())
-        self.direct_penalty = penalties[int(np.argmin(_smoothed(errors)))] if errors else penalties[0]
-        direct.copy_(ridge(inputs.T @ inputs, right, self.direct_penalty, model.width).T)
+        if self.valid:
+            self.direct_penalties = self._best_direct_penalties(self.valid, features, gram, right)
+        model.direct.copy_(ridge(gram, right, model.width, *self.direct_penalties).T)
 
-    def _list_error(self) -> float:
-        assert self.valid is not None
-        known, asked = self.valid.known, self.valid.asked
-        return plain_error(
-            listed(self.model.profiles(known), self.model.item_features(), asked, known.target, 30)
+    def _best_direct_penalties(
+        self, valid: Question, features: Tensor, gram: Tensor, right: Tensor
+    ) -> tuple[float, float]:
+        """On the inputs, then on the constant: is popularity among shared users a better guide than among all?"""
+        top = np.r_[
+            0,
+            np.argsort(-self.model.target.item_counts.cpu().numpy()[1:], kind="stable")[:ITEMS_TO_JUDGE_BY]
+            + 1,
+        ]
+        numbers = np.zeros(len(features), np.int32)
+        numbers[top] = np.arange(len(top))
+        asked = replace(valid.asked, columns=numbers[valid.asked.columns], n_columns=len(top))
+        asked, profiles, nothing = (
+            asked.where(asked.columns > 0),
+            self.model.profiles(valid.known),
+            Rows.empty(*asked.shape),
         )
+
+        def error(penalty: float, on_constant: float) -> float:
+            direct = ridge(gram, right[:, top], self.model.width, penalty, on_constant).T
+            return plain_error(listed(profiles, torch.cat([features[top], direct], 1), asked, nothing, 30))
+
+        penalty = RANKING_PENALTIES[int(np.argmin(_smoothed([error(p, 0) for p in RANKING_PENALTIES])))]
+        return penalty, min((0, len(self.users), 10 * len(self.users)), key=lambda c: error(penalty, c))
 
 
 def _trust(gains: Tensor) -> float:
