@@ -6,6 +6,8 @@ import logging
 import os
 import signal
 import sys
+import threading
+import warnings
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -240,9 +242,17 @@ def main(words: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _report_thread_error(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard's thread dies on a full disk, which the main thread reports."""
+    if not isinstance(failure.exc_value, OSError):
+        threading.__excepthook__(failure)
+
+
 def run(words: Sequence[str] | None = None) -> NoReturn:
     """The program's entry point."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    warnings.filterwarnings("ignore", category=FutureWarning, module="recbole[.]")  # nothing a user can mend
+    threading.excepthook = _report_thread_error
     gc.set_threshold(200_000, 20, 100)  # importing torch makes a million objects and no garbage
     status = main(words)
     gc.freeze()  # or the interpreter walks them all again on its way out

@@ -1,7 +1,10 @@
+import socket
+
 import pytest
+import synthetic
 from hypothesis import HealthCheck, settings
 
-import recbole_cdr_plugin  # noqa: F401
+import recbole_cdr_plugin
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -14,3 +17,31 @@ def in_scratch_folder(tmp_path, monkeypatch):
     """RecBole writes logs into the current folder and reads sys.argv as settings."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["pytest"])
+
+
+@pytest.fixture(scope="session")
+def frames():
+    return synthetic.planted()
+
+
+@pytest.fixture(scope="session")
+def task(frames, tmp_path_factory):
+    return synthetic.write(tmp_path_factory.mktemp("planted"), *frames)
+
+
+@pytest.fixture(scope="session")
+def rating_run(task, tmp_path_factory):
+    return recbole_cdr_plugin.train(**task, output_dir=tmp_path_factory.mktemp("rating") / "run")
+
+
+@pytest.fixture(scope="session")
+def ranking_run(task, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ranking") / "run"
+    return recbole_cdr_plugin.train(**task, objective="ranking", embedding_size=8, output_dir=folder)
+
+
+@pytest.fixture
+def unused_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

@@ -31,7 +31,8 @@ def install() -> None:
     after_import("recbole.model.abstract_recommender", _restore_dok_update)
     after_import("recbole.evaluator.collector", _collect_counts)
     after_import("recbole.trainer.hyper_tuning", _repair_exhaustive_search)
-    after_import("recbole.quick_start.quick_start", _repair_quick_start)
+    after_import("recbole.quick_start.quick_start", _report_as_ray_expects)
+    after_import("recbole.quick_start.quick_start", _repair_reloading)
     for name in CHECKPOINT_READERS:
         after_import(f"recbole.{name}", _trust_own_checkpoints)
 
@@ -96,9 +97,25 @@ def _repair_config(module: Any) -> None:
 
     if "float_" not in vars(np):
         module.Config.compatibility_settings = _restore_numpy_aliases
+    _drop_default_negatives(module.Config)
     stock = module.Config._init_device
     if "use_gpu" not in stock.__code__.co_consts:
         module.Config._init_device = lambda config: choose_device(config, stock)
+
+
+def _drop_default_negatives(config_class: Any) -> None:
+    """SASRec and its kin refuse their own defaults: a softmax loss together with sampled negatives."""
+    stock = config_class._get_final_config_dict
+
+    def final_settings(config: Any) -> dict[str, Any]:
+        settings = stock(config)
+        is_refused = settings["MODEL_TYPE"].name == "SEQUENTIAL" and settings.get("loss_type") == "CE"
+        is_refused &= not hasattr(config.model_class, "input_type")
+        if is_refused and "train_neg_sample_args" not in config.external_config_dict:
+            settings["train_neg_sample_args"] = None
+        return settings
+
+    config_class._get_final_config_dict = final_settings
 
 
 def _restore_dok_update(_: Any) -> None:
@@ -153,11 +170,14 @@ def _trust_own_checkpoints(module: Any) -> None:
         module.torch = _Overlay(torch, load=_load_checkpoint)
 
 
-def _repair_quick_start(module: Any) -> None:
+def _report_as_ray_expects(module: Any) -> None:
+    """New versions of ray take the metrics as one dict."""
     report = module.tune.report
-    if "metrics" in inspect.getfullargspec(inspect.unwrap(report)).args:  # new ray takes one dict
+    if "metrics" in inspect.getfullargspec(inspect.unwrap(report)).args:
         module.tune = _Overlay(module.tune, report=lambda **metrics: report(metrics))
 
+
+def _repair_reloading(module: Any) -> None:
     def load(file: Any) -> Any:
         checkpoint = _load_checkpoint(file)
         choose_device(checkpoint["config"])  # the device it was saved on may be absent here

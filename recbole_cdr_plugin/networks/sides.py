@@ -15,7 +15,7 @@ from recbole_cdr_plugin.solvers.least_squares import Prior, conjugate_gradient, 
 
 Index = Tensor | np.ndarray | slice
 ALL = slice(None)
-ATTRIBUTE_PENALTY = 10.0  # as a multiple of an id's: an attribute must repeat before it counts
+ATTRIBUTE_PENALTY = 2.0  # as a multiple of an id's: an attribute must repeat before it counts
 
 
 class Side(nn.Module):

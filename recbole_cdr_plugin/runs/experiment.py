@@ -1,6 +1,7 @@
 """Train and test one model in memory, beside its baselines. Nothing here writes a run's folder."""
 
 import logging
+import sys
 import time
 from collections.abc import MutableMapping
 from copy import copy
@@ -129,7 +130,7 @@ def _fit_stock(experiment: Experiment, _: object) -> None:
     experiment.trainer = trainer = stock_trainer(config, experiment.model)
     with TemporaryDirectory() as folder:
         trainer.saved_model_file = str(Path(folder) / "best.pth")
-        trainer.fit(train, valid, show_progress=False)
+        trainer.fit(train, valid, show_progress=config["show_progress"] and sys.stderr.isatty())
         seconds = {"training": time.perf_counter() - started}
         tested = trainer.evaluate(test)
     experiment.outcome = trainer.last_outcome if tested else None

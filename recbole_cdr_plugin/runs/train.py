@@ -131,10 +131,16 @@ def _work(rank: int, settings: dict[str, Any], outcomes: Any) -> None:
         torch.distributed.destroy_process_group()
 
 
+class _LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """On a full disk, stop now: logging would print a traceback a line, and the model cannot be saved."""
+        raise
+
+
 @contextmanager
 def _logging_to(path: Path) -> Iterator[None]:
     """The plugin's whole log, and that of a stock trainer, which writes to the root logger."""
-    root, handler = logging.getLogger(), logging.FileHandler(path, encoding="utf-8")
+    root, handler = logging.getLogger(), _LogFile(path, encoding="utf-8")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     handler.addFilter(_without_colours)
     levels = root.level, logger.level

@@ -19,7 +19,7 @@ RATE, FLOOR, DRIFT, FADE, DECAY1, DECAY2 = range(6)
 
 def schedule(steps: int, learning_rate: float) -> np.ndarray:
     """Row t: step t's rate and epsilon, the drift still to come after it, and three factors to the t."""
-    t = np.arange(steps + 300.0)  # the drift's terms fall below 1e-13 within 300 steps
+    t = np.arange(steps + 301.0)  # the drift's terms fall below 1e-13 within 300 steps
     table = np.zeros((len(t), 6))
     table[1:, RATE] = learning_rate * np.sqrt(1 - BETA2 ** t[1:]) / (1 - BETA1 ** t[1:])
     table[:, FLOOR] = EPSILON * np.sqrt(1 - BETA2 ** np.maximum(t, 1))

@@ -50,7 +50,9 @@ def solve(rows: Rows, design: Design, prior: Prior) -> Tensor:
             gram = grams(rows, design, part)
             left = gram[:, :-1, :-1] + prior.precision
             right = gram[:, -1, :-1] + (pull[index] if len(pull) > 1 else pull)
-            solution[index] = torch.linalg.solve(left, right)
+            solution[index] = torch.cholesky_solve(right[:, :, None], torch.linalg.cholesky_ex(left).L)[
+                :, :, 0
+            ]
         return solution
     fixed = [t.contiguous().numpy() for t in (prior.precision, pull, solution)]
     entries = rows.starts, rows.columns, rows.values, design.table.numpy()

@@ -1,0 +1,65 @@
+"""Two small domains whose ratings come from a known model."""
+
+import numpy as np
+import pandas as pd
+
+import recbole_cdr_plugin as cdr
+
+
+def planted(n_users=500, n_items=60, per_user=20, two_bridges=False, seed=0):
+    """A user's target taste is their source taste times a rotation.
+
+    With `two_bridges` half of the users take the opposite rotation, and can be told only by which
+    source items they rated.
+    """
+    random = np.random.default_rng(seed)
+    taste, generosity = random.normal(0, 1, (n_users, 2)), random.normal(0, 0.4, n_users)
+    group = np.arange(n_users) % 2 if two_bridges else np.zeros(n_users, int)
+    carried = taste @ np.array([[0.0, 1.0], [-1.0, 0.0]]) * (1 - 2 * group)[:, None]
+
+    def domain(prefix, tastes, is_source):
+        vectors, biases = random.normal(0, 0.5, (n_items, 2)), random.normal(0, 0.3, n_items)
+        chance = tastes @ vectors.T + random.gumbel(size=(n_users, n_items))
+        if is_source and two_bridges:
+            shelf = np.arange(n_items) % 2
+            chance, biases = chance + 2.5 * (shelf == group[:, None]), biases + 0.8 * shelf - 0.4
+        items = np.argsort(-chance, axis=1)[:, :per_user].ravel()
+        users = np.repeat(np.arange(n_users), per_user)
+        score = 3 + generosity[users] + biases[items] + (tastes[users] * vectors[items]).sum(1)
+        return pd.DataFrame(
+            {
+                "user_id": [f"u{user}" for user in users],
+                "item_id": [f"{prefix}{item}" for item in items],
+                "rating": (np.rint(2 * (score + random.normal(0, 0.25, len(users)))) / 2).clip(0.5, 5),
+                "timestamp": 1.4e9 + random.permutation(len(users)),
+            }
+        )
+
+    return domain("s", taste, True), domain("t", carried, False)
+
+
+def write(folder, source, target, **more):
+    """Convert the frames, and return the settings that name them."""
+    for name, frame in {"books": source, "films": target, **more}.items():
+        cdr.convert(frame, name, folder)
+    sources = ["books", *more] if more else "books"
+    return {"source_domain": sources, "target_domain": "films", "data_path": str(folder)}
+
+
+def experiment(model="PTUPCDR", shared=None, **settings):
+    """A run in memory."""
+    from recbole_cdr_plugin.runs.experiment import run_experiment
+    from recbole_cdr_plugin.runs.settings import resolve
+
+    given = {"model": model, "tensorboard_dir": False, "use_gpu": False, **settings}
+    return run_experiment(resolve([], given), shared)
+
+
+def random_rows(seed, n_owners=30, n_columns=20, density=0.3):
+    from recbole_cdr_plugin.core.rows import Rows
+
+    random = np.random.default_rng(seed)
+    is_rated = random.random((n_owners, n_columns)) < density
+    is_rated[0] = is_rated[:, 0] = False
+    owners, columns = is_rated.nonzero()
+    return Rows.from_entries(owners, columns, random.normal(size=len(owners)), is_rated.shape)
