@@ -1,0 +1,178 @@
+"""A grid file as a list of checked cells."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from recbole_cdr_plugin.benchmark.entries import Entry, model_entries, task_entries, values_of
+from recbole_cdr_plugin.benchmark.labels import BASELINE, CONTROL, METHOD, PER_USER, Label
+from recbole_cdr_plugin.core.checks import CHOICES, ONLY_OBJECTIVE
+from recbole_cdr_plugin.core.defaults import as_list, model_defaults, plugin_models, usable_valid_metric
+from recbole_cdr_plugin.core.errors import CdrError, SettingsError, unknown
+from recbole_cdr_plugin.runs.settings import RUN_KEYS, known_keys, read_config, resolve, with_defaults
+
+AXES = {"model": "models", "base_model": "base_models", "test_ratio": "test_ratios", "seed": "seeds"}
+GRID_KEYS = ("tasks", *AXES.values(), "control", "metric", "output_dir")
+QUIET = {"tensorboard_dir": False, "show_progress": False}
+DEFAULT_SEED = 2020
+DEFAULT_TOPK = [10]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One run. `key` names its record, and `inputs` is a digest of the code and files that it reads."""
+
+    label: Label
+    settings: dict[str, Any]
+    key: str = ""
+    inputs: str = ""
+
+    @property
+    def group(self) -> tuple[Any, ...]:
+        """Cells of one group can have fitted stages in common."""
+        label = self.label
+        return *label.split, label.seed, label.base or label.name
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    cells: list[Cell]
+    metric: str  # which the methods are compared on
+    is_warm: bool
+    output_dir: Path
+
+
+def read_grid(grid: str | Path | Mapping[str, Any], overrides: Mapping[str, Any]) -> Grid:
+    """`overrides` win over everything in the grid. Raises before anything is loaded or trained."""
+    name, content = ("grid", grid) if isinstance(grid, Mapping) else (Path(grid).stem, read_config(grid))
+    written, given = _with_plural_axes(content), _with_plural_axes(overrides)
+    if given.keys() & {"source_domain", "target_domain"}:
+        written.pop("tasks", None)
+    if "models" in given:
+        written.pop("control", None)
+    layout = {key: part.pop(key) for part in (written, given) for key in GRID_KEYS if key in part}
+    tasks = task_entries(layout.get("tasks"), written, given)
+    models = model_entries(layout.get("models"), [task.name for task in tasks])
+    shared = _common_settings(tasks)
+    models += _missing_baselines(models, shared["objective"])
+    controls = _controls(layout.get("control", True), models)
+    cells: dict[Label, Cell] = {}
+    for task, model in product(tasks, models):
+        for cell in _cells(task, model, layout, given):
+            cells[cell.label] = cell
+            if model.name in controls:
+                label = replace(cell.label, role=CONTROL)
+                cells[label] = Cell(label, cell.settings | {"shuffle_histories": True})
+    folder = Path(str(layout.get("output_dir") or Path("runs") / name))
+    metric = _compared_metric(layout.get("metric"), shared)
+    return Grid(name, list(cells.values()), metric, bool(shared["warm_start"]), folder)
+
+
+def _with_plural_axes(settings: Mapping[str, Any]) -> dict[str, Any]:
+    for one, many in AXES.items():
+        if one in settings and many in settings:
+            raise SettingsError(f"Give either {one} or {many}.")
+    return {AXES.get(key, key): value for key, value in settings.items()}
+
+
+def _common_settings(tasks: list[Entry]) -> dict[str, Any]:
+    """What is measured must be the same throughout, since it makes the table's columns."""
+    found = []
+    for task in tasks:
+        complete = {"topk": DEFAULT_TOPK, **model_defaults("TGT", task.settings), **task.settings}
+        found.append({k: complete[k] for k in ("objective", "metrics", "topk", "valid_metric", "warm_start")})
+    for key in (key for key in found[0] if any(other[key] != found[0][key] for other in found)):
+        raise SettingsError(f"The tasks of one grid must have the same {key}.")
+    if found[0]["objective"] not in CHOICES["objective"]:
+        raise unknown("objective", found[0]["objective"], CHOICES["objective"])
+    return found[0]
+
+
+def _missing_baselines(models: list[Entry], objective: str) -> list[Entry]:
+    wanted = [name for name, own in ONLY_OBJECTIVE.items() if own == objective]
+    return [Entry(name, {"model": name}) for name in wanted if all(model.name != name for model in models)]
+
+
+def _controls(control: Any, models: list[Entry]) -> list[str]:
+    names = [model.name for model in models if model.settings["model"] not in ONLY_OBJECTIVE]
+    if isinstance(control, bool):
+        return names[:1] if control else []
+    for name in values_of(control):
+        if name not in names:
+            raise unknown("model in control", name, names)
+    return values_of(control)
+
+
+def _cells(task: Entry, model: Entry, layout: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[Cell]:
+    if model.tasks and task.name not in model.tasks:
+        return
+    kind = model.settings["model"]
+    is_baseline = kind in ONLY_OBJECTIVE
+    has_base = kind in plugin_models() and not is_baseline
+    chooses_base = has_base and kind not in CHOICES["base_model"] and "base_model" not in model.settings
+    seeds = model.seeds or _axis(layout, "seed") or [task.settings.get("seed", DEFAULT_SEED)]
+    axes = {
+        "test_ratio": _axis(layout, "test_ratio"),
+        "base_model": _axis(layout, "base_model") if chooses_base else [],
+        "seed": seeds[:1] if is_baseline else seeds,  # nothing in a baseline is random
+    }
+    axes = {key: values for key, values in axes.items() if values}
+    if task.settings.get("test_users") and len(axes.get("test_ratio", ())) > 1:
+        raise SettingsError(f"{task.name} has test_users, so test_ratios would all give the same split.")
+    for values in product(*axes.values()):
+        settings = {**task.settings, **model.settings, **given, **dict(zip(axes, values)), **QUIET}
+        if is_baseline:
+            settings |= {"recipe": "tuned", "item_attributes": None, "user_attributes": None}
+        try:
+            settings = _resolved(settings)
+        except CdrError as error:
+            raise SettingsError(f"{task.name}, {model.name}: {error}") from None
+        complete = with_defaults(settings)
+        beta = None if complete["test_users"] else complete["test_ratio"]
+        base, role = complete["base_model"] if has_base else "", BASELINE if is_baseline else METHOD
+        yield Cell(Label(task.name, beta, base, model.name, role, settings["seed"]), settings)
+
+
+def _axis(layout: Mapping[str, Any], key: str) -> list[Any]:
+    values = values_of(layout.get(AXES[key]))
+    if AXES[key] in layout and not values:
+        raise SettingsError(f"{AXES[key]} is empty.")
+    return values
+
+
+def _resolved(settings: dict[str, Any]) -> dict[str, Any]:
+    for key in settings.keys() & set(RUN_KEYS) - {"model"}:
+        raise SettingsError(f"{key} does not apply to the cells of a grid.")
+    if settings["model"] in plugin_models():
+        for key in settings.keys() - known_keys(settings["model"]):
+            raise unknown("setting", key, [*known_keys(settings["model"]), *GRID_KEYS])
+    if isinstance(settings["seed"], bool) or not isinstance(settings["seed"], int):
+        raise SettingsError(f"seeds must be whole numbers, not {settings['seed']!r}.")
+    resolved = resolve((), settings)
+    complete = with_defaults(resolved)
+    if complete["objective"] != settings.get("objective", "rating"):
+        raise SettingsError("This model only ranks. Set objective: ranking for the grid.")
+    if not (complete["test_ratio"] or complete["test_users"]):
+        raise SettingsError("A test_ratio of 0 leaves nobody to test on.")
+    # Workers may run in other folders.
+    for key in ("data_path", "test_users"):
+        if isinstance(complete[key], str):
+            resolved[key] = str(Path(complete[key]).expanduser().absolute())
+    return resolved
+
+
+def _compared_metric(asked: Any, settings: Mapping[str, Any]) -> str:
+    cuts = [""] if settings["objective"] == "rating" else [f"@{k}" for k in as_list(settings["topk"])]
+    names = [str(name).lower() for name in as_list(settings["metrics"])]
+    usable = [name + cut for name in names if name in PER_USER for cut in cuts]
+    if not usable:
+        raise SettingsError(f"To compare methods user by user, metrics needs one of: {', '.join(PER_USER)}.")
+    if asked is None:
+        usual = usable_valid_metric(settings).lower()
+        return usual if usual in usable else usable[0]
+    if str(asked).lower() not in usable:
+        raise unknown("metric to compare on", asked, usable)
+    return str(asked).lower()

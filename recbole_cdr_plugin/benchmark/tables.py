@@ -1,0 +1,147 @@
+"""The frames as tables of plain text, ready for any markup."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from recbole_cdr_plugin.benchmark.labels import CONTROL, Label, is_error, metric_title, on_base, split_title
+from recbole_cdr_plugin.benchmark.summary import BREAKDOWNS
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: tuple[int, ...] = (0,)  # the others hold numbers
+    best: set[tuple[int, int]] = field(default_factory=set)  # row and column
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    note: str
+    tables: list[Table]
+
+
+def with_names(frame: pd.DataFrame) -> pd.DataFrame:
+    """Adds `split`, `name` and `rival` as printed. A base is named only where there are several."""
+    has_bases = len(set(frame["base"]) - {""}) > 1
+
+    def names(models: Any, bases: Any) -> list[str]:
+        return ["" if pd.isna(m) else on_base(m, base if has_bases else "") for m, base in zip(models, bases)]
+
+    frame = frame.reindex(columns=frame.columns.union(["against", "against base"], sort=False))
+    return frame.assign(
+        split=[split_title(t, None if pd.isna(b) else b) for t, b in zip(frame["task"], frame["beta"])],
+        name=names(frame["model"], frame["base"]),
+        rival=names(frame["against"], frame["against base"]),
+    )
+
+
+def failure_sections(failures: Mapping[Label, str]) -> list[Section]:
+    table = Table("", ["cell", "cause"], [[str(label), cause] for label, cause in failures.items()], (0, 1))
+    note = "They are left out of the tables. Running the grid again tries only these."
+    return [Section("Cells without a result", note, [table])] if failures else []
+
+
+def result_sections(
+    table: pd.DataFrame, breakdown: pd.DataFrame, figures: list[str], metric: str
+) -> list[Section]:
+    table, breakdown, title = with_names(table), with_names(breakdown), metric_title(metric)
+    splits = [rows for _, rows in table.groupby("split", sort=False)]
+    compared = (
+        f"Means over seeds, ± their standard deviation. The difference in {title} is from the best other "
+        "method, with a 95% interval and a two-sided p from resampling test users. A shuffled model was "
+        "trained and tested with source histories swapped between users, and is held against the real one."
+    )
+    by_item = title if is_error(metric) else f"the share of test rows in the top {metric.partition('@')[2]}"
+    grouped = (
+        f"{title} by the user's number of source rows, and {by_item} by the item's number of training rows."
+    )
+    sections = [
+        Section("Comparisons", compared, [_comparison(rows, figures, metric) for rows in splits]),
+        Section("Breakdowns", grouped, list(_breakdowns(breakdown, metric))),
+    ]
+    if len(splits) > 1:
+        note = f"{title}; {'lower' if is_error(metric) else 'higher'} is better."
+        sections.insert(0, Section("Overview", note, [_overview(table, metric)]))
+    return sections
+
+
+def _number(value: float, form: str = ".4f") -> str:
+    return "" if pd.isna(value) else format(value, form)
+
+
+def _are_best(values: pd.Series, roles: pd.Series, metric: str) -> list[int]:
+    """The places of the best figure as printed, controls aside."""
+    values = values.where(roles != CONTROL).round(4)
+    best = values.min() if is_error(metric) else values.max()
+    return [place for place, value in enumerate(values) if value == best]
+
+
+def _overview(table: pd.DataFrame, metric: str) -> Table:
+    """The paper's layout: methods across, and a row for each task, beta and base."""
+    models = list(
+        dict.fromkeys(table.sort_values("role", key=lambda r: r == CONTROL, kind="stable")["model"])
+    )
+    rows: list[list[str]] = []
+    best = set()
+    for split, found in table.groupby("split", sort=False):
+        bases = [base for base in dict.fromkeys(found["base"]) if base] or [""]
+        for base in bases:
+            own = found[found["base"].isin([base, ""])].set_index("model").reindex(models)
+            best |= {(len(rows), place + 1) for place in _are_best(own[metric], own["role"], metric)}
+            rows.append([f"{split}, {base}" if len(bases) > 1 else str(split), *map(_number, own[metric])])
+    return Table("", ["", *models], rows, best=best)
+
+
+def _comparison(found: pd.DataFrame, figures: list[str], metric: str) -> Table:
+    def figure(row: Mapping[Any, Any], name: str) -> str:
+        spread = _number(row[f"{name} sd"]) if name == metric else ""
+        return _number(row[name]) + (f" ± {spread}" if spread else "")
+
+    def against(row: Mapping[Any, Any]) -> list[str]:
+        if not row["rival"]:
+            return [""] * 4
+        low, high, difference = (_number(row[f"difference{end}"], "+.4f") for end in (" low", " high", ""))
+        return [row["rival"], difference, f"[{low}, {high}]" if low else "", _number(row["p"], ".3f")]
+
+    rows = [
+        [
+            row["name"],
+            *(figure(row, n) for n in figures),
+            str(row["seeds"]),
+            f"{row['seconds']:.2f}",
+            *against(row),
+        ]
+        for row in found.to_dict("records")
+    ]
+    header = [
+        "model",
+        *map(metric_title, figures),
+        "seeds",
+        "train s",
+        "against",
+        "difference",
+        "95% interval",
+        "p",
+    ]
+    best = {(place, figures.index(metric) + 1) for place in _are_best(found[metric], found["role"], metric)}
+    title = f"{found['split'].iloc[0]} ({found['users'].iloc[0]:,} test users)"
+    return Table(title, header, rows, (0, header.index("against")), best)
+
+
+def _breakdowns(breakdown: pd.DataFrame, metric: str) -> Iterator[Table]:
+    for split, found in breakdown.groupby("split", sort=False):
+        header, counts, columns, best = ["model"], ["users or rows"], [], set()
+        for (by, low, high), group in found.groupby(["by", "from", "to"], sort=False):
+            side = "history" if by == BREAKDOWNS["user"] else "item"
+            best |= {(place, len(header)) for place in _are_best(group["value"], group["role"], metric)}
+            header.append(f"{side} {low}" if low == high else f"{side} {low}-{high}")
+            counts.append(f"{group['count'].iloc[0]:,}")
+            columns.append([_number(value) for value in group["value"]])
+        rows = [list(row) for row in zip(dict.fromkeys(found["name"]), *columns)]
+        yield Table(str(split), header, [*rows, counts], best=best)

@@ -1,0 +1,79 @@
+"""Runs one cell, in whichever process it is sent to."""
+
+import logging
+import threading
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from recbole_cdr_plugin.benchmark.fingerprint import inputs_digest
+from recbole_cdr_plugin.benchmark.grid import Cell
+from recbole_cdr_plugin.benchmark.measures import summed
+from recbole_cdr_plugin.benchmark.records import Record
+from recbole_cdr_plugin.core.errors import CdrError, DataError
+
+Answer = bytes | str  # a record, or why there is none
+Receiver = Callable[[Cell, Answer], None]
+WORKER_DIED = "Its process died, perhaps for lack of memory. Try fewer workers."
+
+logger = logging.getLogger("recbole_cdr_plugin")
+_training = threading.Lock()  # random generators and the current GPU belong to the whole process
+_stages: dict[Any, dict[str, Any]] = {}  # the fitted stages of the latest group alone, which bounds memory
+
+
+def run_cell(cell: Cell) -> Answer:
+    with _training:
+        if cell.group not in _stages:
+            forget_stages()
+        level = logger.level
+        logger.setLevel(logging.WARNING)
+        try:
+            _check_inputs(cell)
+            record = _record(cell.settings, _stages.setdefault(cell.group, {}))
+            _check_inputs(cell)
+            return record.to_bytes()
+        except Exception as error:
+            return _cause(error)
+        finally:
+            logger.setLevel(level)
+
+
+def forget_stages() -> None:
+    _stages.clear()
+
+
+def _check_inputs(cell: Cell) -> None:
+    if inputs_digest(cell.settings) != cell.inputs:
+        raise DataError("The worker's data files or plugin code differ from those that the grid began with.")
+
+
+def _cause(error: Exception) -> str:
+    text = " ".join(str(error).split())
+    if isinstance(error, CdrError):
+        return text
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {text} ({Path(place.filename).name}, line {place.lineno})"
+
+
+def _record(settings: dict[str, Any], stages: dict[str, Any]) -> Record:
+    from recbole_cdr_plugin.benchmark.insides import attention_rows, target_vectors
+    from recbole_cdr_plugin.models.bridged import BridgedModel
+    from recbole_cdr_plugin.runs.experiment import run_experiment
+    from recbole_cdr_plugin.runs.warm_start import warm_questions
+
+    experiment = run_experiment(settings, stages, with_baselines=False)
+    model, split, outcome = experiment.model, experiment.dataset.split, experiment.outcome
+    if outcome is None:
+        raise DataError("No test user has a row to be tested on.")
+    test = question = experiment.loaders[2]._dataset.question
+    if "warm_start" in experiment.result:
+        question = warm_questions(experiment.trainer, split.test)
+        outcome = experiment.trainer.outcome(question, model.embed(question.known))
+    result = experiment.result | {"device": str(experiment.config["device"]), "settings": settings}
+    counts = question.known.source.counts, split.training.final.target.column_counts
+    arrays = summed(outcome, result["test_result"], *counts)
+    if isinstance(model, BridgedModel) and not settings.get("shuffle_histories"):
+        arrays |= target_vectors(model.eval(), test)
+        result["attention"] = attention_rows(experiment, test)
+    return Record(result, arrays)
