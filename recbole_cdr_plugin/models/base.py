@@ -165,6 +165,11 @@ class StagedModel(GeneralRecommender):
             self.user_vectors[part.users] = self.embed(part)
         self.is_published.fill_(True)
 
+    def unsaved(self) -> list[str]:
+        """Weights that serving does not read: the tuned recipe folds every user in from their rows."""
+        tables = (".users.vectors", ".users.bias")
+        return [] if self.is_paper else [name for name in self.state_dict() if name.endswith(tables)]
+
     def calculate_loss(self, interaction: Any) -> Tensor:
         """The target base's squared error. It lets any trainer fit the model as TGT."""
         self.is_published.fill_(False)

@@ -52,6 +52,10 @@ class Factors(nn.Module):
         """The profiles that a bridge's output stands for."""
         raise NotImplementedError
 
+    def for_cold_users(self, output: Tensor) -> Tensor:
+        """The same, as they are served."""
+        return self.from_bridge(output)
+
     def to_bridge(self, rows: Rows, users: np.ndarray) -> Tensor:
         """The outputs that stand for the fitted profiles of training users with these rows."""
         profiles = self.profiles(users)

@@ -9,7 +9,8 @@ from torch.nn.functional import pad
 from recbole_cdr_plugin.solvers.least_squares import conjugate_gradient
 
 Index = Tensor | slice
-LIGHT_PENALTY = 300.0  # from a user's generosity to their generosity: few weights, and a strong signal
+# From a user's generosity or activity to the same in the target: few weights, and a strong signal.
+LIGHT_PENALTY, LIGHT_DISTANCE_PENALTY = 300.0, 4.0
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,19 @@ class DistanceLoss:
 
     def best_linear(self, inputs: Tensor, rest: Tensor, penalty: float, width: int, start: Tensor) -> Tensor:
         weighted = inputs * self.weights[:, None]
-        return ridge(weighted.T @ inputs, weighted.T @ (self.aims - rest), width, penalty)
+        gram, right = weighted.T @ inputs, weighted.T @ (self.aims - rest)
+        light = torch.full_like(gram[0], penalty)
+        light[width:] = min(penalty, LIGHT_DISTANCE_PENALTY)
+        return torch.cat(
+            [ridge(gram, right[:, :width], width, penalty), ridge(gram, right[:, width:], width, light)], 1
+        )
 
 
-def ridge(gram: Tensor, right: Tensor, width: int, penalty: float, on_constant: float = 0.0) -> Tensor:
+def ridge(
+    gram: Tensor, right: Tensor, width: int, penalty: float | Tensor, on_constant: float = 0.0
+) -> Tensor:
     """Input number `width` is the constant."""
-    penalties = torch.full_like(gram[0], penalty)
+    penalties = torch.ones_like(gram[0]) * penalty
     penalties[width] = on_constant
     return torch.linalg.inv((gram + torch.diag(penalties)).double()).float() @ right
 

@@ -48,6 +48,10 @@ class RankingFactors(Factors):
     def from_bridge(self, output: Tensor) -> Tensor:
         return output + pad(self.mean_count.view(1, 1), (self.width, 0))
 
+    def for_cold_users(self, output: Tensor) -> Tensor:
+        """Least squares expects few rows of a quiet user, or fewer than none; popularity should still count."""
+        return self.from_bridge(torch.cat([output[:, :-1], output[:, -1:].relu()], 1))
+
     def to_bridge(self, rows: Rows, users: np.ndarray) -> Tensor:
         outputs = super().to_bridge(rows, users)
         outputs[:, -1] = torch.as_tensor(rows.counts).to(outputs) - self.mean_count

@@ -116,6 +116,8 @@ def _fit_own(experiment: Experiment, shared: MutableMapping[str, Any] | None) ->
     experiment.outcome = trainer.outcome(question) if question else None
     tested = trainer.metrics(experiment.outcome) if question else trainer.evaluate(test)
     experiment.result = {"test_result": tested or {}, "seconds": trainer.seconds, "curves": trainer.curves}
+    if chosen := getattr(trainer, "chosen", None):
+        experiment.result["chosen_on_validation"] = chosen
     if by_epoch:  # what the literature prints; it is chosen on the answers
         experiment.result["best_epoch_on_test_set"] = {
             name: min(e[name] for e in by_epoch) for name in tested

@@ -98,6 +98,8 @@ def _of_stages(experiment: Experiment) -> Snapshot:
         known.target.column_counts > 0, RATED, np.where(has_attributes, BY_ATTRIBUTES, UNTRAINED)
     )
     user_vectors, item_vectors = (weights.pop(name) for name in PUBLISHED)
+    for name in model.unsaved():
+        del weights[name]
     limits = model.scale[2:].tolist()
     return Snapshot(
         plain_settings(experiment.config),

@@ -11,6 +11,7 @@ from recbole_cdr_plugin.core.errors import SettingsError
 from recbole_cdr_plugin.core.layout import Basis
 from recbole_cdr_plugin.core.rows import Cohort
 from recbole_cdr_plugin.host.registry import model_class
+from recbole_cdr_plugin.models.base import StagedModel
 from recbole_cdr_plugin.models.bridged import BridgedModel
 from recbole_cdr_plugin.serving.saved import SavedModel
 
@@ -62,7 +63,10 @@ def load_embedder(saved: SavedModel) -> Embedder:
     settings = defaultdict(lambda: None, saved.settings, device=torch.device("cpu"))
     with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers
         model = model_class(saved.settings["model"])(settings, saved.layout())
-    is_sequential = saved.settings["model_family"] == "sequential"
-    weights = saved.weights() | ({} if is_sequential else {name: getattr(saved, name) for name in PUBLISHED})
-    model.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()}, assign=True)
-    return (SequenceEmbedder if is_sequential else Embedder)(model.eval())
+    weights = {name: torch.from_numpy(array) for name, array in saved.weights().items()}
+    is_staged = isinstance(model, StagedModel)
+    if is_staged:
+        weights |= {name: torch.from_numpy(getattr(saved, name)) for name in PUBLISHED}
+        weights |= {name: model.get_parameter(name) for name in model.unsaved()}
+    model.load_state_dict(weights, assign=True)
+    return (Embedder if is_staged else SequenceEmbedder)(model.eval())

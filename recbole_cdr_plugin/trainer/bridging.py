@@ -42,6 +42,7 @@ class BridgeFit:
         self.penalties = RANKING_PENALTIES if model.is_ranking else RATING_PENALTIES
         self.penalty = UNTUNED_RANKING_PENALTY if model.is_ranking else UNTUNED_RATING_PENALTY
         self.direct_penalties: tuple[float, float] = UNTUNED_RANKING_PENALTY, 0
+        self.trust = 0.0
         self.adam = Adam(self.bridge.network_parameters(), model.config["learning_rate"])
 
     def fit(self, context: Context, cohort: Cohort, valid: Question | None) -> None:
@@ -60,6 +61,15 @@ class BridgeFit:
             self._set_problem(cohort)
             self._solve_linear(context, (self.penalty,))
         self._solve_direct()
+
+    @property
+    def chosen(self) -> dict[str, float]:
+        chosen = {"bridge_penalty": self.penalty}
+        if self.adam.parameters:
+            chosen["network_share"] = round(self.trust, 3)
+        if self.model.direct.shape[1]:
+            chosen["direct_penalty"], chosen["direct_constant_penalty"] = self.direct_penalties
+        return chosen
 
     def _set_problem(self, everyone: Cohort) -> None:
         self.cohort = cohort = in_both(everyone)
@@ -177,7 +187,8 @@ class BridgeFit:
             if waited > context.config["stopping_step"]:
                 break
         self.bridge.load_state_dict(best_state)
-        self.bridge.reach *= LEAST_TRUST if before is None else _trust(before - self._valid_errors())
+        self.trust = LEAST_TRUST if before is None else _trust(before - self._valid_errors())
+        self.bridge.reach *= self.trust
 
     @torch.no_grad()
     def _solve_direct(self) -> None:

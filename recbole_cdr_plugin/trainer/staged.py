@@ -168,6 +168,19 @@ class StagedTrainer(PluginTrainer):
             digest.update(repr(tensor.shape).encode() + tensor.cpu().numpy().tobytes())
         return digest.hexdigest()
 
+    @property
+    def chosen(self) -> dict[str, float]:
+        """What the tuned recipe settled on."""
+        stages = [
+            stage for stage in self.model.stages() if isinstance(stage, FactorStage) and stage.factors.width
+        ]
+        penalties = {
+            f"{s.name}_penalty": s.factors.penalty.item()
+            for s in stages
+            if isinstance(s.factors, RatingFactors)
+        }
+        return penalties | (self._bridge_fit.chosen if self._bridge_fit else {})
+
     def outcome(self, question: Question, vectors: torch.Tensor | None = None) -> Outcome:
         """For the users' published vectors, or for others given."""
         model = self.model
