@@ -67,9 +67,8 @@ def lists(model: cdr.Recommender) -> None:
     found, _ = peer.recommend(numbers, matrix, N=10)
     theirs = time.perf_counter() - start
     agreement = np.mean(saved.items.tokens[found].ravel() == model.recommend(ids).item_id)
-    print(
-        f"Top 10 for {len(ids):,} users: {ours:.2f} s, implicit {theirs:.2f} s ({theirs / ours:.1f}x); {agreement:.2%} equal"
-    )
+    print(f"Top 10 for {len(ids):,} users: {ours:.2f} s, implicit {theirs:.2f} s ({theirs / ours:.1f}x)")
+    print(f"The two agree in {agreement:.2%} of the places")
 
 
 def one_new_user(model: cdr.Recommender) -> None:

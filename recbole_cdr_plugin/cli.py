@@ -28,7 +28,7 @@ class _Parser(argparse.ArgumentParser):
         raise SettingsError(f"{message}. See `{self.prog} --help`.")
 
 
-def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
     parser = _Parser(prog="cdr", description="Cross-domain recommendation for RecBole.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=api.__version__)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
@@ -193,7 +193,8 @@ def _parse(words: Sequence[str]) -> argparse.Namespace | None:
         raise unknown("command", words[0], commands)
     arguments, rest = parser.parse_known_args(words)
     if not arguments.command:
-        return parser.print_help()
+        parser.print_help()
+        return None
     if arguments.command in TAKES_SETTINGS:
         arguments.settings = parse_settings(rest)
         return arguments

@@ -8,7 +8,7 @@ from recbole_cdr_plugin.data.dataset import CrossDomainDataset
 
 
 class JointDataset(CrossDomainDataset):
-    """Training rows of both domains, as ids alone. Target items keep their numbers, and source items follow."""
+    """Training rows of both domains, as ids alone. Source items are numbered after the target's."""
 
     def _from_scratch(self) -> None:
         super()._from_scratch()

@@ -17,8 +17,10 @@ from recbole_cdr_plugin.core.attributes import Attribute
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
 from recbole_cdr_plugin.core.layout import Basis, Layout
 from recbole_cdr_plugin.core.rows import Cohort, Question, Rows
-from recbole_cdr_plugin.networks.factors import Factors, PaperFactors, RatingFactors
+from recbole_cdr_plugin.networks.factors import Factors
+from recbole_cdr_plugin.networks.paper_factors import PaperFactors
 from recbole_cdr_plugin.networks.ranking_factors import RankingFactors
+from recbole_cdr_plugin.networks.rating_factors import RatingFactors
 from recbole_cdr_plugin.networks.sides import build_sides
 
 

@@ -31,7 +31,7 @@ class SemiSupervisedBridge(MappingBridge):
         return torch.lerp(users.vector, neighbours, self.neighbour_weight * (users.lengths > 0)[:, None])
 
     def extra_loss(self, users: Users, aims: Tensor) -> Tensor:
-        """The user's best-rated item, once mapped, should lie nearer their target vector than another user's."""
+        """Once mapped, a user's best-rated item should lie nearer their aim than another user's does."""
         liked = users.items.gather(
             1, users.ratings.masked_fill(~users.present, -1e9).argmax(1, keepdim=True)
         )[:, 0]

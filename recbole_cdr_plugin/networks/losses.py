@@ -59,7 +59,7 @@ def allowing_own_offsets(grams: Tensor, width: int, penalty: float) -> Tensor:
 
 @dataclass(frozen=True)
 class DistanceLoss:
-    """weight * (z - aim) M (z - aim)'. It is the mapping-oriented loss, and the task-oriented one of ranking."""
+    """weight * (z - aim) M (z - aim)'. The mapping-oriented loss, and ranking's task-oriented one."""
 
     aims: Tensor
     weights: Tensor

@@ -36,7 +36,7 @@ class RankingFactors(Factors):
 
     def note_rows(self, rows: Rows) -> None:
         super().note_rows(rows)
-        self.mean_count.fill_(len(rows) / max(np.count_nonzero(rows.counts), 1))
+        self.mean_count.fill_(len(rows) / max(int(np.count_nonzero(rows.counts)), 1))
 
     def profiles(self, users: Index = ALL) -> Tensor:
         return self.from_bridge(pad(self.users(users)[:, :-1], (0, 1)))
@@ -49,7 +49,7 @@ class RankingFactors(Factors):
         return output + pad(self.mean_count.view(1, 1), (self.width, 0))
 
     def for_cold_users(self, output: Tensor) -> Tensor:
-        """Least squares expects few rows of a quiet user, or fewer than none; popularity should still count."""
+        """Least squares may expect fewer rows than none of a quiet user. Popularity should still count."""
         return self.from_bridge(torch.cat([output[:, :-1], output[:, -1:].relu()], 1))
 
     def to_bridge(self, rows: Rows, users: np.ndarray) -> Tensor:

@@ -127,7 +127,7 @@ class _ScaledReader(Reader):
 
 
 class RatingReader(_ScaledReader):
-    """Adds how generous the user is, how their ratings are spread, and how liked and known their items are."""
+    """Adds the user's generosity and spread of ratings, and how liked and known their items are."""
 
     usual: Tensor
 

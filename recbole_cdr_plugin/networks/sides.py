@@ -42,7 +42,7 @@ class Side(nn.Module):
         return Prior(precision, self.bias.new_zeros(1, self.width + 1))
 
     def absorb(self, effective: Tensor, seen: Tensor) -> None:
-        """Set the weights so that the `seen` ids get these vectors, at a low penalty; others get the prior's."""
+        """Set the weights so that `seen` ids get these vectors at a low penalty, and others the prior's."""
         self.vectors.copy_(effective[:, :-1] * seen[:, None])
         self.bias.copy_(effective[:, -1:] * seen[:, None])
 

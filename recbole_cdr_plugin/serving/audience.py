@@ -37,9 +37,7 @@ class Audience:
         self.given_source = None if history is None else self._source_rows(history)
         self.given_target = None if target_history is None else self._target_rows(target_history)
         if self.unknown_items:
-            logger.warning(
-                f"{self.unknown_items:,} history rows name items that the model does not know; they are left out."
-            )
+            logger.warning(f"{self.unknown_items:,} history rows name unknown items, and are left out.")
 
     def target(self) -> Rows:
         """Everything that the users already have."""

@@ -89,9 +89,7 @@ class Recommender:
         if isinstance(topk, bool) or not isinstance(topk, int | np.integer) or topk < 1:
             raise SettingsError(f"topk must be a whole number of at least 1, not {topk!r}.")
         if self.settings.get("objective") == "rating" and not self._has_warned:
-            logger.warning(
-                "This model predicts ratings, and such lists are usually poor. Train with --objective=ranking."
-            )
+            logger.warning("Lists from a rating model are usually poor. Train with --objective=ranking.")
             self._has_warned = True
         audience = self._audience(users, history, target_history, options)
         vectors, basis = self._vectors(audience)
@@ -118,7 +116,7 @@ class Recommender:
         owners, items, weights = self._embedder.attention(audience.cohort())
         if unexplained := sorted(set(range(len(audience.ids))) - set(owners.tolist())):
             logger.warning(
-                f"{len(unexplained):,} of the users have no source history, such as '{audience.ids[unexplained[0]]}'."
+                f"{len(unexplained):,} users have no source history, as '{audience.ids[unexplained[0]]}'."
             )
         order = np.lexsort((-weights, owners))
         owners, items, titles = owners[order], items[order], self.saved.source_titles()

@@ -13,9 +13,11 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+intrinsic: Any = extending.intrinsic  # its functions are called without their first parameter
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -24,7 +26,7 @@ _WORK_PER_THREAD = 200_000
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    options = {"nogil": True, "fastmath": _FLAGS, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "fastmath": _FLAGS, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the package nor the home folder is writable

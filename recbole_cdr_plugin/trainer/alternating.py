@@ -7,8 +7,9 @@ import numpy as np
 import torch
 
 from recbole_cdr_plugin.core.rows import Rows
-from recbole_cdr_plugin.networks.factors import Factors, RatingFactors
+from recbole_cdr_plugin.networks.factors import Factors
 from recbole_cdr_plugin.networks.ranking_factors import RankingFactors
+from recbole_cdr_plugin.networks.rating_factors import RatingFactors
 from recbole_cdr_plugin.trainer.context import Context
 from recbole_cdr_plugin.trainer.scoring import listed, plain_error, predicted
 

@@ -1,7 +1,6 @@
 """The tuned recipe's bridge stage. With item vectors frozen it trains on users, not on ratings."""
 
 from copy import deepcopy
-from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -10,18 +9,16 @@ from torch import Tensor
 
 from recbole_cdr_plugin.core.rows import Cohort, Question, Rows
 from recbole_cdr_plugin.models.bridged import BridgedModel
-from recbole_cdr_plugin.networks.factors import RatingFactors
-from recbole_cdr_plugin.networks.losses import DistanceLoss, RatingLoss, allowing_own_offsets, ridge
+from recbole_cdr_plugin.networks.losses import DistanceLoss, RatingLoss, allowing_own_offsets
+from recbole_cdr_plugin.networks.rating_factors import RatingFactors
 from recbole_cdr_plugin.networks.reader import Users
 from recbole_cdr_plugin.solvers.adam import Adam
 from recbole_cdr_plugin.solvers.least_squares import Design, grams, sum_rows
 from recbole_cdr_plugin.trainer.context import Context
-from recbole_cdr_plugin.trainer.scoring import listed, plain_error
+from recbole_cdr_plugin.trainer.direct import RANKING_PENALTIES, DirectFit
 
 RATING_PENALTIES = (1e7, 1e5, 1e4, 1e3, 1e2, 1e1)
-RANKING_PENALTIES = (1e5, 1e4, 3000.0, 1000.0, 400.0, 150.0, 60.0, 25.0, 10.0, 4.0)
 UNTUNED_RATING_PENALTY, UNTUNED_RANKING_PENALTY = 1e4, 60.0
-ITEMS_TO_JUDGE_BY = 4000  # the most popular, which fill nearly all lists
 OWN_OFFSET_PENALTY = 300.0
 FEWEST_STEPS = 24  # an "epoch" over few users repeats them, so that patience means the same on any data
 UNTUNED_EPOCHS = 3
@@ -43,6 +40,7 @@ class BridgeFit:
         self.penalty = UNTUNED_RANKING_PENALTY if model.is_ranking else UNTUNED_RATING_PENALTY
         self.direct_penalties: tuple[float, float] = UNTUNED_RANKING_PENALTY, 0
         self.trust = 0.0
+        self.valid: Question | None = None
         self.adam = Adam(self.bridge.network_parameters(), model.config["learning_rate"])
 
     def fit(self, context: Context, cohort: Cohort, valid: Question | None) -> None:
@@ -114,12 +112,9 @@ class BridgeFit:
         )
 
     def _set_validation(self, question: Question | None) -> None:
-        self.valid: Question | None = None
-        index = np.flatnonzero(question.known.source.counts * question.asked.counts) if question else []
-        if question and len(index):
-            self.valid = Question(
-                question.known.take(np.asarray(index)), question.asked.take(np.asarray(index))
-            )
+        self.valid = None
+        if question and len(index := np.flatnonzero(question.known.source.counts * question.asked.counts)):
+            self.valid = Question(question.known.take(index), question.asked.take(index))
             self.valid_users = self.model.read(self.valid.known)
             self.valid_loss = self._task_loss(self.valid.asked, self.valid.known.users, None)
 
@@ -192,50 +187,14 @@ class BridgeFit:
 
     @torch.no_grad()
     def _solve_direct(self) -> None:
-        """A ridge regression for each target item, on what the bridged vectors leave unexplained."""
-        model = self.model
-        if not model.direct.shape[1]:
-            return
-        inputs, features = self.bridge.features(self.users), model.target.features()
-        profiles = model.target.from_bridge(self._outputs(self.users))
-        gram = inputs.T @ inputs
-        right = sum_rows(self.cohort.target.transposed, inputs).T - inputs.T @ profiles @ features.T
-        if self.valid:
-            self.direct_penalties = self._best_direct_penalties(self.valid, features, gram, right)
-        model.direct.copy_(ridge(gram, right, model.width, *self.direct_penalties).T)
-
-    def _best_direct_penalties(
-        self, valid: Question, features: Tensor, gram: Tensor, right: Tensor
-    ) -> tuple[float, float]:
-        """On the inputs, then on the constant: is popularity among shared users a better guide than among all?"""
-        top = np.r_[
-            0,
-            np.argsort(-self.model.target.item_counts.cpu().numpy()[1:], kind="stable")[:ITEMS_TO_JUDGE_BY]
-            + 1,
-        ]
-        numbers = np.zeros(len(features), np.int32)
-        numbers[top] = np.arange(len(top))
-        asked = replace(valid.asked, columns=numbers[valid.asked.columns], n_columns=len(top))
-        asked, profiles, nothing = (
-            asked.where(asked.columns > 0),
-            self.model.profiles(valid.known),
-            Rows.empty(*asked.shape),
-        )
-
-        def error(penalty: float, on_constant: float) -> float:
-            direct = ridge(gram, right[:, top], self.model.width, penalty, on_constant).T
-            return plain_error(listed(profiles, torch.cat([features[top], direct], 1), asked, nothing, 30))
-
-        penalty = RANKING_PENALTIES[int(np.argmin(_smoothed([error(p, 0) for p in RANKING_PENALTIES])))]
-        return penalty, min((0, len(self.users), 10 * len(self.users)), key=lambda c: error(penalty, c))
+        if self.model.direct.shape[1]:
+            profiles = self.model.target.from_bridge(self._outputs(self.users))
+            fit = DirectFit(self.model, self.bridge.features(self.users), profiles, self.cohort.target)
+            self.direct_penalties = fit.best_penalties(self.valid) if self.valid else self.direct_penalties
+            self.model.direct.copy_(fit.weights(*self.direct_penalties))
 
 
 def _trust(gains: Tensor) -> float:
-    """How much of the network's correction to keep. The best of several epochs gains a little by luck alone."""
+    """How much of the network's correction to keep. The best of several epochs gains a little by luck."""
     evidence = (gains.mean() / gains.std() * len(gains) ** 0.5).nan_to_num().item()  # in standard errors
     return float(np.interp(evidence, [1.0, 4.0], [LEAST_TRUST, 1.0]))
-
-
-def _smoothed(errors: list[float]) -> np.ndarray:
-    """Hits are few and noisy; a penalty's neighbours help to judge it."""
-    return np.convolve(np.pad(errors, 1, mode="edge"), [0.25, 0.5, 0.25], "valid")

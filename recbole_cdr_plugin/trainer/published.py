@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from recbole_cdr_plugin.core.rows import Cohort, Rows
 from recbole_cdr_plugin.models.bridged import BridgedModel
-from recbole_cdr_plugin.networks.factors import PaperFactors
+from recbole_cdr_plugin.networks.paper_factors import PaperFactors
 from recbole_cdr_plugin.networks.reader import Users
 from recbole_cdr_plugin.networks.sides import AffineSide, ScaledSide
 from recbole_cdr_plugin.solvers import lazy_adam

@@ -15,8 +15,9 @@ from recbole_cdr_plugin.core.rows import Cohort, Question
 from recbole_cdr_plugin.data.dataloader import training_of
 from recbole_cdr_plugin.models.base import BridgeStage, FactorStage, StagedModel, stage_seed
 from recbole_cdr_plugin.models.bridged import BridgedModel
-from recbole_cdr_plugin.networks.factors import PaperFactors, RatingFactors
+from recbole_cdr_plugin.networks.paper_factors import PaperFactors
 from recbole_cdr_plugin.networks.ranking_factors import RankingFactors
+from recbole_cdr_plugin.networks.rating_factors import RatingFactors
 from recbole_cdr_plugin.trainer import published
 from recbole_cdr_plugin.trainer.alternating import Probe, fit_alternating, refit_alternating
 from recbole_cdr_plugin.trainer.base import PluginTrainer

@@ -18,6 +18,7 @@ class _TargetItemsOnly:
     config: Any
     model: Any
     device: torch.device
+    _lists: list[np.ndarray]
 
     def evaluate(self, eval_data: Any, *arguments: Any, **options: Any) -> Any:
         if not eval_data:

@@ -29,7 +29,7 @@ class Killed(BaseException):
 
 @contextmanager
 def killed_at(step, copy_to):
-    """Copy the current folder just before the `step`-th change to the file system, as a kill would leave it."""
+    """Copy the current folder just before the `step`-th change to it, as a kill would leave it."""
     calls = count()
 
     def guarded(real):

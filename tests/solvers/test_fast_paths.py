@@ -8,8 +8,8 @@ import torch
 from synthetic import experiment, random_rows
 
 from recbole_cdr_plugin.core.attributes import Attribute
-from recbole_cdr_plugin.networks import factors as rating
 from recbole_cdr_plugin.networks import ranking_factors as ranking
+from recbole_cdr_plugin.networks import rating_factors as rating
 from recbole_cdr_plugin.networks.losses import allowing_own_offsets
 from recbole_cdr_plugin.networks.sides import build_sides
 from recbole_cdr_plugin.solvers.adam import Adam
