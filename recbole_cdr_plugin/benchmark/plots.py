@@ -115,7 +115,7 @@ def against_time(table: pd.DataFrame, metric: str, looks: Looks) -> Figure:
     figure, panels = _panels(list(splits))
     for panel, found in zip(panels, splits.values()):
         for row in found.to_dict("records"):
-            look = looks[row["name"]] | {"linestyle": "", "alpha": 0.85}
+            look: dict[str, Any] = looks[row["name"]] | {"linestyle": "", "alpha": 0.85}
             (handles[row["name"]],) = panel.plot(row["seconds"], row[metric], **look)
         panel.set(xscale="log", xlabel="training seconds", ylabel=metric_title(metric))
         panel.xaxis.set_major_formatter("{x:g}")
@@ -131,10 +131,11 @@ def learning_curves(curves: pd.DataFrame, looks: Looks) -> Figure:
     handles = {}
     for panel, found in zip(panels, stages.values()):
         for name, points in found.groupby("name", sort=False):
-            look = looks[str(name)] | {"markersize": 3, "linewidth": 1.2}
+            look: dict[str, Any] = looks[str(name)] | {"markersize": 3, "linewidth": 1.2}
             (handles[str(name)],) = panel.plot(points["epoch"], points["loss"], **look)
             valid = points.dropna(subset="valid")
-            panel.plot(valid["epoch"], valid["valid"], **look | {"linestyle": "--", "fillstyle": "none"})
+            look.update(linestyle="--", fillstyle="none")
+            panel.plot(valid["epoch"], valid["valid"], **look)
         panel.set(xlabel="epoch", ylabel="loss")
         panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     return _with_legend(figure, handles)
@@ -147,7 +148,7 @@ def vector_maps(maps: Mapping[str, np.ndarray]) -> Figure:
     for panel, points in zip(panels, maps.values()):
         for name, part, colour, marker in zip(("fitted", "bridged"), points, COLOURS, "ox"):
             handles[name] = panel.scatter(
-                *part.T, s=11, color=colour, marker=marker, alpha=0.6, linewidths=0.9
+                part[:, 0], part[:, 1], s=11, color=colour, marker=marker, alpha=0.6, linewidths=0.9
             )
         panel.set_axis_off()
     return _with_legend(figure, handles)
