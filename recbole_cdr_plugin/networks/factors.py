@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from recbole_cdr_plugin.core.rows import Rows
 from recbole_cdr_plugin.networks.sides import ALL, Index, Side
@@ -14,6 +15,11 @@ from recbole_cdr_plugin.solvers.least_squares import Design
 # In ratings' worth: how far a bias is pulled towards zero.
 USER_BIAS_PENALTY, ITEM_BIAS_PENALTY = 4.0, 2.0
 HELD_FIXED = 1e9  # a penalty that keeps a coordinate where it is
+
+
+def with_constant(effective: Tensor) -> Tensor:
+    """[vector, 1]: what the other side's vector and bias are multiplied by."""
+    return pad(effective[:, :-1], (0, 1), value=1.0)
 
 
 class Factors(nn.Module):

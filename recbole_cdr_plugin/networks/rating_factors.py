@@ -8,16 +8,17 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from recbole_cdr_plugin.core.rows import Rows
-from recbole_cdr_plugin.networks.factors import HELD_FIXED, ITEM_BIAS_PENALTY, USER_BIAS_PENALTY, Factors
+from recbole_cdr_plugin.networks.factors import (
+    HELD_FIXED,
+    ITEM_BIAS_PENALTY,
+    USER_BIAS_PENALTY,
+    Factors,
+    with_constant,
+)
 from recbole_cdr_plugin.networks.sides import ALL, Index, Side
 from recbole_cdr_plugin.solvers.least_squares import Design, Prior, solve, sum_rows
 
 BIAS_SWEEPS = 4
-
-
-def with_constant(effective: Tensor) -> Tensor:
-    """[vector, 1]: what the other side's vector and bias are multiplied by."""
-    return pad(effective[:, :-1], (0, 1), value=1.0)
 
 
 class RatingFactors(Factors):

@@ -54,6 +54,17 @@ def fit_alternating(
         factors.trust.fill_(TRUSTS[int(np.argmin(errors))])
 
 
+def fit_source(
+    context: Context, factors: RatingFactors | RankingFactors, rows: Rows, probe: Probe | None
+) -> None:
+    """Validation users' source rows stay out only while they choose the penalty."""
+    if probe and isinstance(factors, RatingFactors) and context.config["reg_weight"] is None:
+        fit_alternating(context, factors, rows.without(probe.users), probe)
+        refit_alternating(context, factors, rows, probe.users)
+    else:
+        fit_alternating(context, factors, rows, None)
+
+
 @torch.no_grad()
 def refit_alternating(
     context: Context, factors: RatingFactors | RankingFactors, rows: Rows, added: np.ndarray

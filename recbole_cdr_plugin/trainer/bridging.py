@@ -47,6 +47,7 @@ class BridgeFit:
         with torch.no_grad():
             self.model.reader.calibrate(self.model.source, in_both(cohort))
             self._set_problem(cohort)
+            self.bridge.reach.copy_(torch.where(self.aims.any(0), self.aims.std(0, correction=0), 0.1))
             self._set_validation(valid)
             self._solve_linear(context, self.penalties if self.valid else (self.penalty,))
         self._train_network(context, context.config["epochs"] if self.valid else UNTUNED_EPOCHS)
@@ -80,9 +81,6 @@ class BridgeFit:
             self.loss: Loss = DistanceLoss(self.aims, weights, self._mapping_metric())
         else:
             self.loss = self._task_loss(cohort.target, cohort.users, everyone.target)
-        if not self.adam.steps or not self.adam.steps[0]:
-            spread = self.aims.std(0, correction=0)
-            self.bridge.reach.copy_(torch.where(self.aims.any(0), spread, 0.1))
 
     def _mapping_metric(self) -> Tensor:
         """Plain distance, but for ranking in units of each coordinate's spread, since one is a count."""
@@ -106,10 +104,8 @@ class BridgeFit:
             if curvature is not None:
                 part, table = target.left_out(part, users[index], curvature)
             result[index] = grams(part, Design(table, table @ origin[0]), np.arange(len(index)))
-        return RatingLoss(
-            allowing_own_offsets(result, target.width, OWN_OFFSET_PENALTY),
-            torch.as_tensor(rows.counts).to(result),
-        )
+        result = allowing_own_offsets(result, target.width, OWN_OFFSET_PENALTY)
+        return RatingLoss(result, torch.as_tensor(rows.counts).to(result))
 
     def _set_validation(self, question: Question | None) -> None:
         self.valid = None
@@ -125,11 +121,8 @@ class BridgeFit:
 
     def _outputs(self, users: Users, corrections: Tensor | None = None) -> Tensor:
         outputs = self._corrections(users) if corrections is None else corrections
-        return (
-            outputs
-            if self.bridge.linear is None
-            else outputs + self.bridge.linear(self.bridge.features(users))
-        )
+        linear = self.bridge.linear
+        return outputs if linear is None else outputs + linear(self.bridge.features(users))
 
     @torch.no_grad()
     def _valid_errors(self, corrections: Tensor | None = None) -> Tensor:
@@ -161,9 +154,8 @@ class BridgeFit:
 
         def summed_loss(index: Tensor) -> Tensor:
             users = self.users[index]
-            return self.loss(self.bridge(users), index).sum() / usual + self.bridge.extra_loss(
-                users, self.aims[index]
-            )
+            extra = self.bridge.extra_loss(users, self.aims[index])
+            return self.loss(self.bridge(users), index).sum() / usual + extra
 
         before = self._valid_errors() if self.valid else None
         best_error, best_state, waited = np.inf, self.bridge.state_dict(), 0

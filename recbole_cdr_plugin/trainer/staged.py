@@ -1,10 +1,8 @@
 """Runs a model's stages in order: first without the validation users, to choose, then with them."""
 
-import hashlib
 import time
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,28 +17,19 @@ from recbole_cdr_plugin.networks.paper_factors import PaperFactors
 from recbole_cdr_plugin.networks.ranking_factors import RankingFactors
 from recbole_cdr_plugin.networks.rating_factors import RatingFactors
 from recbole_cdr_plugin.trainer import published
-from recbole_cdr_plugin.trainer.alternating import Probe, fit_alternating, refit_alternating
+from recbole_cdr_plugin.trainer.alternating import Probe, fit_alternating, fit_source, refit_alternating
 from recbole_cdr_plugin.trainer.base import PluginTrainer
 from recbole_cdr_plugin.trainer.bridging import BridgeFit, in_both
 from recbole_cdr_plugin.trainer.context import Context
 from recbole_cdr_plugin.trainer.scoring import Outcome, listed, metrics, predicted
-
-FACTOR_SETTINGS = ("seed", "reg_weight", "als_sweeps", "device")
-ADAM_SETTINGS = ("epochs", "learning_rate", "train_batch_size")
-
-
-@dataclass(frozen=True)
-class FittedStage:
-    weights: dict[str, torch.Tensor]
-    curve: list[dict[str, Any]]
-    seconds: float
+from recbole_cdr_plugin.trainer.sharing import FittedStage, SharedStages, stage_key
 
 
 class StagedTrainer(PluginTrainer):
     """Set `shared` to a mapping, and runs that are given the same one fit each factor stage once."""
 
     model: StagedModel
-    shared: MutableMapping[str, FittedStage] | None = None
+    shared: SharedStages | None = None
 
     def fit(
         self,
@@ -121,32 +110,20 @@ class StagedTrainer(PluginTrainer):
         probe = probe if probe and len(probe.asked) else None
         # A watched stage must really run; its weights still serve others.
         is_watched = is_last and self.model.is_paper and self._callback is not None
-        key = (
-            ""
-            if self.shared is None
-            else self._stage_key(context, stage, [rows, *([probe.known, probe.asked] if probe else [])])
-        )
-        if self.shared is not None and not is_watched and (fitted := self.shared.get(key)):
+        shared = {} if self.shared is None else self.shared
+        key = "" if self.shared is None else stage_key(context, factors, rows, probe)
+        if not is_watched and (fitted := shared.get(key)):
             factors.load_state_dict(fitted.weights)
             self.curves += fitted.curve
             self.seconds[context.name] = fitted.seconds
             return
         if isinstance(factors, PaperFactors):
             self._run_epochs(context, published.factor_epochs(context, factors, rows), is_last)
-        elif (
-            isinstance(factors, RatingFactors)
-            and stage.is_source
-            and probe
-            and self.config["reg_weight"] is None
-        ):
-            fit_alternating(context, factors, rows.without(probe.users), probe)
-            refit_alternating(context, factors, rows, probe.users)
-        elif isinstance(factors, RankingFactors) and stage.is_source:
-            fit_alternating(context, factors, rows, None)
         elif isinstance(factors, RatingFactors | RankingFactors):
-            refit_alternating(context, factors, rows, self._valid_users) if refit else fit_alternating(
-                context, factors, rows, probe
-            )
+            if refit:
+                refit_alternating(context, factors, rows, self._valid_users)
+            else:
+                (fit_source if stage.is_source else fit_alternating)(context, factors, rows, probe)
         if self.shared is not None:
             curve = [point for point in self.curves if point["stage"] == context.name]
             self.shared[key] = FittedStage(
@@ -159,27 +136,12 @@ class StagedTrainer(PluginTrainer):
             if is_last and self._callback:
                 self._callback(epoch, None)
 
-    def _stage_key(self, context: Context, stage: FactorStage, rows: list[Any]) -> str:
-        """Everything that the stage's result depends on, its starting weights included."""
-        names = FACTOR_SETTINGS + (ADAM_SETTINGS if self.model.is_paper else ())
-        parts = [context.name, type(stage.factors), self.model.base, *(self.config[name] for name in names)]
-        members = [getattr(side, "members", None) for side in (stage.factors.users, stage.factors.items)]
-        digest = hashlib.sha256(repr(parts + [part.digest for part in rows + members if part]).encode())
-        for tensor in stage.factors.state_dict().values():
-            digest.update(repr(tensor.shape).encode() + tensor.cpu().numpy().tobytes())
-        return digest.hexdigest()
-
     @property
     def chosen(self) -> dict[str, float]:
         """What the tuned recipe settled on."""
-        stages = [
-            stage for stage in self.model.stages() if isinstance(stage, FactorStage) and stage.factors.width
-        ]
-        penalties = {
-            f"{s.name}_penalty": s.factors.penalty.item()
-            for s in stages
-            if isinstance(s.factors, RatingFactors)
-        }
+        fitted = {s.name: s.factors for s in self.model.stages() if isinstance(s, FactorStage)}
+        rated = {name: f for name, f in fitted.items() if isinstance(f, RatingFactors) and f.width}
+        penalties = {f"{name}_penalty": factors.penalty.item() for name, factors in rated.items()}
         return penalties | (self._bridge_fit.chosen if self._bridge_fit else {})
 
     def outcome(self, question: Question, vectors: torch.Tensor | None = None) -> Outcome:
