@@ -49,7 +49,7 @@ def meta_epoch(
         n, starts = len(batch), np.zeros(len(batch) + 1, np.uintp)
         for b in range(n):
             starts[b + 1] = starts[b] + np.uintp(lengths[batch[b]])
-        tokens = np.ones((max(int(starts[n]), 1), k + 1), np.float32)
+        tokens = np.ones((int(np.intp(starts[n])) + 1, k + 1), np.float32)  # a spare, as BLAS wants a row
         for b in range(n):
             for j in range(lengths[batch[b]]):
                 past, token = source_items[histories[batch[b], j]], tokens[np.intp(starts[b]) + j]
