@@ -119,6 +119,7 @@ def _convert(arguments: argparse.Namespace) -> None:
 
 
 def _train(arguments: argparse.Namespace) -> None:
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own keeps what loading has freed
     # RecBole's script takes several files as one word with spaces.
     files = [
         name for word in arguments.config_files for name in ([word] if Path(word).exists() else word.split())
