@@ -6,11 +6,11 @@ import pandas as pd
 import recbole_cdr_plugin as cdr
 
 
-def planted(n_users=500, n_items=60, per_user=20, two_bridges=False, seed=0):
+def planted(n_users=500, n_items=60, per_user=20, two_bridges=False, picky=True, seed=0):
     """A user's target taste is their source taste times a rotation.
 
     With `two_bridges` half of the users take the opposite rotation, and can be told only by which
-    source items they rated.
+    source items they rated. `picky` users tend to rate what suits their taste.
     """
     random = np.random.default_rng(seed)
     taste, generosity = random.normal(0, 1, (n_users, 2)), random.normal(0, 0.4, n_users)
@@ -19,7 +19,7 @@ def planted(n_users=500, n_items=60, per_user=20, two_bridges=False, seed=0):
 
     def domain(prefix, tastes, is_source):
         vectors, biases = random.normal(0, 0.5, (n_items, 2)), random.normal(0, 0.3, n_items)
-        chance = tastes @ vectors.T + random.gumbel(size=(n_users, n_items))
+        chance = picky * tastes @ vectors.T + random.gumbel(size=(n_users, n_items))
         if is_source and two_bridges:
             shelf = np.arange(n_items) % 2
             chance, biases = chance + 2.5 * (shelf == group[:, None]), biases + 0.8 * shelf - 0.4

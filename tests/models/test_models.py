@@ -136,8 +136,8 @@ def test_ranking_trains_on_logs_and_follows_a_threshold(task, frames, tmp_path):
     assert rows_tested(experiment(**task, objective="ranking", threshold={"rating": 4})).rating.min() == 4
 
 
-def test_fm_scores_items_that_nobody_rated(frames, tmp_path):
-    source, target = frames
+def test_fm_scores_items_that_nobody_rated(tmp_path):
+    source, target = planted(n_items=200, picky=False)
     quality = target.groupby("item_id").rating.mean()
     cdr.convert(
         pd.qcut(quality, 3, labels=list("abc")).astype(str).rename("grade").reset_index(),
