@@ -208,22 +208,14 @@ def _parse(words: Sequence[str]) -> argparse.Namespace | None:
     return arguments
 
 
-class _Console(logging.StreamHandler):  # type: ignore[type-arg]
-    """On the root logger it would stop RecBole from setting up its own log, so it sits on ours."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.stream = sys.stderr
-        super().emit(record)
-
-
-_console = _Console()
+_console = logging.StreamHandler()  # on the root logger it would keep RecBole from setting up its own log
 
 
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     logger = logging.getLogger("recbole_cdr_plugin")
     level = logger.level
-    _console.setLevel(logging.INFO)
+    _console.stream, _console.level = sys.stderr, logging.INFO
     logger.addHandler(_console)
     logger.setLevel(logging.INFO)
     try:

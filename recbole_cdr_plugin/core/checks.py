@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from math import inf, isfinite
 from typing import Any
 
+from recbole_cdr_plugin.core.defaults import as_list
 from recbole_cdr_plugin.core.errors import SettingsError, unknown
 
 CHOICES = {
@@ -33,6 +34,7 @@ NUMBERS = {
     "history_above": (-inf, inf),
 }
 SWITCHES = ("hide_shared_items", "shuffle_histories", "warm_start", "use_gpu", "show_progress", "overwrite")
+LONGEST_TESTED_LIST = 1000
 OPTIONAL = ("reg_weight", "history_above")
 # RecBole settings that would otherwise be accepted and have no effect.
 NOT_FOR_STAGES = {"learner": "adam", "weight_decay": 0, "clip_grad_norm": None, "train_neg_sample_args": None}
@@ -55,6 +57,10 @@ def check_values(settings: Mapping[str, Any]) -> None:
             raise unknown(key, value, CHOICES[key])
         if key in SWITCHES and value not in (True, False):
             raise SettingsError(f"{key} must be True or False, not {value!r}.")
+        if key == "topk" and not all(
+            isinstance(k, int) and 1 <= k <= LONGEST_TESTED_LIST for k in as_list(value) or [0]
+        ):
+            raise SettingsError(f"topk must be whole numbers from 1 to {LONGEST_TESTED_LIST}, not {value!r}.")
         if key in OPTIONAL and value is None:
             continue
         for ranges, kinds, name in (WHOLE_NUMBERS, (int,), "whole number"), (NUMBERS, (int, float), "number"):

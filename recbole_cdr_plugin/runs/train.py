@@ -2,11 +2,8 @@
 
 import logging
 import os
-import re
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +12,7 @@ from recbole_cdr_plugin.core.errors import CdrError, DataError, SettingsError
 from recbole_cdr_plugin.core.folder import BOARD, LOG, check_free, writing_run
 from recbole_cdr_plugin.data.domains import load_ahead
 from recbole_cdr_plugin.host.literal import literal_config
+from recbole_cdr_plugin.runs.log import logging_to
 from recbole_cdr_plugin.runs.run import Run
 from recbole_cdr_plugin.runs.settings import is_cross_domain, resolve, with_defaults
 
@@ -31,10 +29,9 @@ def train(model: str | None = None, config_files: Any = (), **settings: Any) -> 
     is_own = resolved["model"] in plugin_models()
     if is_own or is_cross_domain(resolved):
         name = f"{resolved['model']}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        resolved["output_dir"] = str(
-            Path(str(resolved.get("output_dir") or Path("runs") / name)).expanduser()
-        )
-        check_free(Path(resolved["output_dir"]), bool(resolved.get("overwrite")))
+        folder = Path(str(resolved.get("output_dir") or f"runs/{name}")).expanduser()
+        check_free(folder, bool(resolved.get("overwrite")))
+        resolved["output_dir"] = str(folder)
     elif resolved.get("output_dir"):
         raise SettingsError(
             "A stock model on one dataset runs as in RecBole: set checkpoint_dir, not output_dir."
@@ -65,7 +62,7 @@ def _train_here(settings: dict[str, Any]) -> Run:
         run_experiment(settings | {"tensorboard_dir": False})
         return Run(None, {})
     folder = Path(settings["output_dir"])
-    with writing_run(folder, bool(settings.get("overwrite"))) as incoming, _logging_to(incoming / LOG):
+    with writing_run(folder, bool(settings.get("overwrite"))) as incoming, logging_to(incoming / LOG):
         experiment = run_experiment({"tensorboard_dir": str(incoming / BOARD)} | settings)
         experiment.trainer.tensorboard.close()
         run = Run(folder, write_outputs(experiment, incoming))
@@ -129,33 +126,3 @@ def _work(rank: int, settings: dict[str, Any], outcomes: Any) -> None:
         raise
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
-
-
-class _LogFile(logging.FileHandler):
-    def handleError(self, record: logging.LogRecord) -> None:
-        """On a full disk, stop now: logging would print a traceback a line, and the model cannot be saved."""
-        raise
-
-
-@contextmanager
-def _logging_to(path: Path) -> Iterator[None]:
-    """The plugin's whole log, and that of a stock trainer, which writes to the root logger."""
-    root, handler = logging.getLogger(), _LogFile(path, encoding="utf-8")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    handler.addFilter(_without_colours)
-    levels = root.level, logger.level
-    root.addHandler(handler)
-    root.setLevel(min(root.level, logging.INFO))
-    logger.setLevel(logging.DEBUG)
-    try:
-        yield
-    finally:
-        root.removeHandler(handler)
-        root.setLevel(levels[0])
-        logger.setLevel(levels[1])
-        handler.close()
-
-
-def _without_colours(record: logging.LogRecord) -> bool:
-    record.msg = re.sub(r"\x1b\[[\d;]*m", "", str(record.msg))
-    return True

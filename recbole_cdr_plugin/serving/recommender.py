@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("recbole_cdr_plugin")
 PAIRS_AT_ONCE = 2**16
+MOST_LISTED = 200_000_000  # about 14 GB while the answer is built
 
 
 def _label(user: Basis, item: int) -> str:
@@ -92,13 +93,18 @@ class Recommender:
             logger.warning("Lists from a rating model are usually poor. Train with --objective=ranking.")
             self._has_warned = True
         audience = self._audience(users, history, target_history, options)
+        topk = min(topk, len(self.saved.items))
+        if len(audience.ids) * topk > MOST_LISTED:
+            raise SettingsError(
+                f"One call lists at most {MOST_LISTED:,} items. Ask for fewer users at a time."
+            )
         vectors, basis = self._vectors(audience)
         index = (
             self._index
             if allowed is None and excluded is None
             else self._narrowed(allowed, excluded, options)
         )
-        items, scores = index.best(vectors, audience.target(), min(topk, max(len(index.items), 1)))
+        items, scores = index.best(vectors, audience.target(), topk)
         owners, places = items.nonzero()
         items = items[owners, places]
         columns = {

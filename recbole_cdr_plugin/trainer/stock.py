@@ -1,5 +1,6 @@
 """RecBole's own trainers on the cross-domain split, ranking target items only."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -58,4 +59,6 @@ class _TargetItemsOnly:
 def stock_trainer(config: Any, model: Any) -> Any:
     stock = get_trainer(config["MODEL_TYPE"], config["model"])
     with redirected_output(config):
-        return type(stock.__name__, (_TargetItemsOnly, stock), {})(config, model)
+        trainer = type(stock.__name__, (_TargetItemsOnly, stock), {})(config, model)
+    trainer.logger = logging.getLogger("recbole_cdr_plugin")
+    return trainer
