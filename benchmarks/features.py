@@ -121,7 +121,7 @@ def prepare(size: str, seed: int, names: list[str]) -> None:
     few.to_csv("few.csv", index=False)
     for frame, path in (few, "new.csv"), (source[source.user_id.isin(few.user_id)], "history.csv"):
         frame.assign(user_id="new " + frame.user_id.astype(str)).to_csv(path, index=False)
-    Path("grid.yaml").write_text(f"settings: {PAIR}\ngrid: {{model: [PTUPCDR, EMCDR]}}\n")
+    Path("grid.yaml").write_text(str(PAIR | {"models": ["PTUPCDR", "EMCDR"]}))
     for objective, users in ("rating", "load|predict|explain"), ("ranking", "recommend|export"):
         if any(re.match(users, name) for name in names):
             cdr.train(**PAIR, objective=objective, output_dir=objective)

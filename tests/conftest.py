@@ -45,3 +45,18 @@ def unused_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def described(tmp_path_factory):
+    """The planted task with attributes for items and users."""
+    folder = tmp_path_factory.mktemp("described")
+    source, target = synthetic.planted(300, 40, 15)
+    for domain, frame in ("books", source), ("films", target):
+        items = frame[["item_id"]].drop_duplicates()
+        recbole_cdr_plugin.convert(
+            items.assign(brand=items.item_id.str[-1], price=range(len(items))), domain, folder, kind="item"
+        )
+    users = source[["user_id"]].drop_duplicates()
+    recbole_cdr_plugin.convert(users.assign(region="r" + users.user_id.str[-1]), "books", folder, kind="user")
+    return synthetic.write(folder, source, target)

@@ -128,15 +128,71 @@ def factor_epoch(
                     back_to_user += head[c, WEIGHT, r] * towards[r]
                 state[users[j], GRADIENT, c] += back_to_user
         step += 1
-        for j in range(first, last):
-            for row in (users[j], items[j]):
-                if done[row] < step:
-                    adam_step(state, row, step, table)
-                    done[row] = step
+        _step_once(state, done, users[first:last], step, table)
+        _step_once(state, done, items[first:last], step, table)
         for row in range(len(head)):
             adam_step(head, row, step, table)
     _catch_up(state, done, np.arange(len(state)).astype(users.dtype), step, table)
     return total / len(users)
+
+
+@kernel
+def machine_epoch(
+    state: Array,
+    mean: Array,
+    k: int,
+    starts: Array,
+    features: Array,
+    shares: Array,
+    users: Array,
+    items: Array,
+    ratings: Array,
+    batch_size: int,
+    step: int,
+    table: Array,
+) -> float:
+    """The same for a factorization machine. A row of `state` is a feature's k factors and its weight.
+
+    A user or item j has features[starts[j]:starts[j + 1]], with those `shares` as their values.
+    """
+    done, summed, total = np.full(len(state), step), np.zeros(k, np.float32), 0.0
+    for first in range(0, len(users), batch_size):
+        last = min(first + batch_size, len(users))
+        for j in range(first, last):
+            summed[:] = 0
+            error = mean[0, WEIGHT, 0] - ratings[j]
+            for owner in (users[j], items[j]):
+                _catch_up(state, done, features[starts[owner] : starts[owner + 1]], step, table)
+                for f in range(starts[owner], starts[owner + 1]):
+                    error += shares[f] * state[features[f], WEIGHT, k]
+                    for c in range(k):  # each feature pairs with the sum of those before it
+                        part = shares[f] * state[features[f], WEIGHT, c]
+                        error += part * summed[c]
+                        summed[c] += part
+            total += error * error
+            slope = np.float32(2 * error / (last - first))
+            mean[0, GRADIENT, 0] += slope
+            for owner in (users[j], items[j]):
+                for f in range(starts[owner], starts[owner + 1]):
+                    row, share = features[f], shares[f]
+                    state[row, GRADIENT, k] += slope * share
+                    for c in range(k):
+                        state[row, GRADIENT, c] += slope * share * (summed[c] - share * state[row, WEIGHT, c])
+        step += 1
+        for j in range(first, last):
+            for owner in (users[j], items[j]):
+                _step_once(state, done, features[starts[owner] : starts[owner + 1]], step, table)
+        adam_step(mean, 0, step, table)
+    _catch_up(state, done, np.arange(len(state)).astype(features.dtype), step, table)
+    return total / len(users)
+
+
+@kernel
+def _step_once(state: Array, done: Array, rows: Array, step: int, table: Array) -> None:
+    for row in rows:
+        if done[row] < step:
+            adam_step(state, row, step, table)
+            done[row] = step
 
 
 @kernel

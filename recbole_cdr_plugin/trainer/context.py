@@ -1,6 +1,6 @@
 """What a routine that fits one stage is given besides its data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ from tqdm import tqdm
 
 from recbole_cdr_plugin.solvers.adam import Adam
 from recbole_cdr_plugin.solvers.distributed import own_share
+
+Epochs = Iterator[float]  # yields each epoch's mean loss, with the weights up to date
 
 
 @dataclass
@@ -33,6 +35,10 @@ class Context:
     def normal(self, *shape: int) -> Tensor:
         """Drawn on the CPU, so that every device starts from the same weights."""
         return torch.as_tensor(self.random.standard_normal(shape, np.float32), device=self.config["device"])
+
+    def orders(self, n: int) -> Iterator[np.ndarray]:
+        """A new shuffle for each epoch."""
+        return (self.random.permutation(n) for _ in self.progress(range(self.config["epochs"])))
 
     def descend(
         self, adam: Adam, summed_loss: Callable[[Tensor], Tensor], order: np.ndarray, size: int

@@ -20,7 +20,7 @@ from recbole_cdr_plugin.trainer import published
 from recbole_cdr_plugin.trainer.alternating import Probe, fit_alternating, fit_source, refit_alternating
 from recbole_cdr_plugin.trainer.base import PluginTrainer
 from recbole_cdr_plugin.trainer.bridging import BridgeFit, in_both
-from recbole_cdr_plugin.trainer.context import Context
+from recbole_cdr_plugin.trainer.context import Context, Epochs
 from recbole_cdr_plugin.trainer.scoring import Outcome, listed, metrics, predicted
 from recbole_cdr_plugin.trainer.sharing import FittedStage, SharedStages, stage_key
 
@@ -130,7 +130,7 @@ class StagedTrainer(PluginTrainer):
                 deepcopy(factors.state_dict()), curve, time.perf_counter() - started
             )
 
-    def _run_epochs(self, context: Context, epochs: published.Epochs, is_last: bool) -> None:
+    def _run_epochs(self, context: Context, epochs: Epochs, is_last: bool) -> None:
         for epoch, loss in enumerate(epochs):
             context.record(loss)
             if is_last and self._callback:

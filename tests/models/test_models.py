@@ -17,21 +17,6 @@ BASES = ["MF", "GMF", "DNN", "FM"]
 SHARED = {}
 
 
-@pytest.fixture(scope="module")
-def described(tmp_path_factory):
-    """The planted task with attributes for items and users."""
-    folder = tmp_path_factory.mktemp("described")
-    source, target = planted(300, 40, 15)
-    for domain, frame in ("books", source), ("films", target):
-        items = frame[["item_id"]].drop_duplicates()
-        cdr.convert(
-            items.assign(brand=items.item_id.str[-1], price=range(len(items))), domain, folder, kind="item"
-        )
-    users = source[["user_id"]].drop_duplicates()
-    cdr.convert(users.assign(region="r" + users.user_id.str[-1]), "books", folder, kind="user")
-    return write(folder, source, target)
-
-
 @pytest.mark.parametrize("base", BASES)
 @pytest.mark.parametrize("model", CROSS)
 def test_tuned_models_carry_the_planted_taste_across(described, model, base):

@@ -175,14 +175,14 @@ def test_left_out_bias_is_the_bias_refitted_without_the_rating(monkeypatch):
         assert found[row] == pytest.approx(wanted, abs=1e-4)
 
 
-@pytest.mark.parametrize("base", ["MF", "GMF", "DNN"])
-def test_lazy_adam_and_the_meta_kernel_equal_dense_adam(task, base, monkeypatch):
+@pytest.mark.parametrize("base", ["MF", "GMF", "DNN", "FM"])
+def test_lazy_adam_and_the_meta_kernel_equal_dense_adam(described, base, monkeypatch):
     # Small batches leave most rows untouched for many steps.
     settings = {
-        **task,
+        **described,
         "recipe": "paper",
         "base_model": base,
-        "epochs": 1,
+        "epochs": 2,
         "train_batch_size": 40,
         "meta_batch_size": 512,
     }
