@@ -1,6 +1,6 @@
 """The paper's stages in compiled kernels: weights packed into Adam's state, and back after each epoch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import Any
 
@@ -21,7 +21,7 @@ from recbole_cdr_plugin.trainer.context import Context, Epochs
 class _Packed:
     """Weights in one state. A block's matrices stand side by side, and each block below the last."""
 
-    def __init__(self, *blocks: list[Tensor]) -> None:
+    def __init__(self, *blocks: Sequence[Tensor]) -> None:
         self.blocks = [[part.detach() for part in block] for block in blocks]
         self.state = with_moments(torch.cat([torch.cat(block, 1) for block in self.blocks]).numpy())
 
