@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-METHOD, BASELINE, CONTROL = "method", "baseline", "control"
+ROLES = METHOD, BASELINE, CONTROL = "method", "baseline", "control"
 ERRORS = ("mae", "rmse")
 PER_USER = (*ERRORS, "ndcg", "recall", "precision", "hit", "mrr", "map")
 

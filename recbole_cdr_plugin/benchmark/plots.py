@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
-from recbole_cdr_plugin.benchmark.labels import BASELINE, CONTROL, METHOD, metric_title
+from recbole_cdr_plugin.benchmark.labels import BASELINE, CONTROL, METHOD, ROLES, metric_title
 from recbole_cdr_plugin.benchmark.markup import one_line
 from recbole_cdr_plugin.core.files import replacing
 
@@ -24,6 +24,8 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "cdr",
     "pdf.fonttype": 42,
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.07,
     "font.size": 9,
     "axes.titlesize": 9.5,
     "axes.spines.top": False,
@@ -58,7 +60,7 @@ def looks_of(table: pd.DataFrame) -> Looks:
     """A method looks the same in every figure."""
     colours, looks = cycle(COLOURS), {}
     roles = dict(zip(table["name"], table["role"]))
-    for (name, role), marker in zip(roles.items(), cycle(MARKERS)):
+    for (name, role), marker in zip(sorted(roles.items(), key=lambda r: ROLES.index(r[1])), cycle(MARKERS)):
         line = {METHOD: "-", BASELINE: "--", CONTROL: ":"}[role]
         looks[name] = {
             "color": next(colours) if role == METHOD else GREY,
@@ -71,7 +73,7 @@ def looks_of(table: pd.DataFrame) -> Looks:
 def _panels(titles: Sequence[Any], height: float = 2.7, across: int = 3) -> tuple[Figure, list[Axes]]:
     columns = min(len(titles), across)
     rows = -(-len(titles) // columns)
-    figure = Figure((max(3.3 * columns, 5.5), height * rows + 0.4), layout="constrained")
+    figure = Figure((max(3.3 * columns, 5.5), height * rows + 0.1), layout="constrained")
     panels = [figure.add_subplot(rows, columns, place + 1) for place in range(len(titles))]
     for panel, title in zip(panels, titles):
         panel.set_title(one_line(str(title)))
@@ -80,6 +82,7 @@ def _panels(titles: Sequence[Any], height: float = 2.7, across: int = 3) -> tupl
 
 def _with_legend(figure: Figure, handles: Mapping[str, Any]) -> Figure:
     columns = 3 if figure.get_figwidth() < 7 else 5
+    figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(handles) // columns))
     figure.legend(handles.values(), map(one_line, handles), loc="outside lower center", ncols=columns)
     return figure
 
@@ -136,7 +139,7 @@ def learning_curves(curves: pd.DataFrame, looks: Looks) -> Figure:
             valid = points.dropna(subset="valid")
             look.update(linestyle="--", fillstyle="none")
             panel.plot(valid["epoch"], valid["valid"], **look)
-        panel.set(xlabel="epoch", ylabel="loss")
+        panel.set(xlabel="epoch or sweep", ylabel="loss")
         panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     return _with_legend(figure, handles)
 

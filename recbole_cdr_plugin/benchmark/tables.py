@@ -6,8 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from recbole_cdr_plugin.benchmark.labels import CONTROL, Label, is_error, metric_title, on_base, split_title
+from recbole_cdr_plugin.benchmark.labels import (
+    CONTROL,
+    ROLES,
+    Label,
+    is_error,
+    metric_title,
+    on_base,
+    split_title,
+)
 from recbole_cdr_plugin.benchmark.summary import BREAKDOWNS
+
+MOST_FIGURES = 6  # beyond that a table shows only the compared metric, and leaves the others to the CSV
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,8 @@ def result_sections(
     table: pd.DataFrame, breakdown: pd.DataFrame, figures: list[str], metric: str
 ) -> list[Section]:
     table, breakdown, title = with_names(table), with_names(breakdown), metric_title(metric)
+    if len(figures) > MOST_FIGURES:
+        figures = [name for name in figures if name.split()[-1] == metric.split()[-1]]
     splits = [rows for _, rows in table.groupby("split", sort=False)]
     compared = (
         f"Means over seeds, ± their standard deviation. The difference in {title} is from the best other "
@@ -84,9 +96,8 @@ def _are_best(values: pd.Series, roles: pd.Series, metric: str) -> list[int]:
 
 def _overview(table: pd.DataFrame, metric: str) -> Table:
     """The paper's layout: methods across, and a row for each task, beta and base."""
-    models = list(
-        dict.fromkeys(table.sort_values("role", key=lambda r: r == CONTROL, kind="stable")["model"])
-    )
+    roles = dict(zip(table["model"], table["role"]))
+    models = sorted(roles, key=lambda model: ROLES.index(roles[model]))
     rows: list[list[str]] = []
     best = set()
     for split, found in table.groupby("split", sort=False):

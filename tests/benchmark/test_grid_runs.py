@@ -9,10 +9,8 @@ from filelock import FileLock
 from grid_fixtures import assert_same_figures, record_stamps, small_task
 
 import recbole_cdr_plugin as cdr
-from recbole_cdr_plugin.benchmark import fingerprint, runner, worker
-from recbole_cdr_plugin.benchmark.grid import read_grid
+from recbole_cdr_plugin.benchmark import fingerprint, runner
 from recbole_cdr_plugin.cli import main
-from recbole_cdr_plugin.trainer import staged
 
 MODELS = ["PTUPCDR", "EMCDR", "TGT"]
 
@@ -62,13 +60,11 @@ def test_each_method_is_held_against_the_best_other(results):
     assert table.loc["PTUPCDR, shuffled", "difference low"] > 0  # the planted transfer is real
 
 
-def test_common_stages_are_fitted_once(task, monkeypatch):
-    fitted, fit = [], staged.fit_alternating
-    monkeypatch.setattr(staged, "fit_alternating", lambda c, *rest: (fitted.append(c.name), fit(c, *rest))[1])
-    cells = read_grid(task | {"models": MODELS, "control": False}, {}).cells[:3]
-    assert all(isinstance(worker.run_cell(cell), bytes) for cell in fingerprint.with_keys(cells))
-    worker.forget_stages()
-    assert fitted == ["source", "target"]
+def test_common_stages_are_fitted_once(results):
+    """Both take PTUPCDR's target stages, and with them the very cost of that one fit."""
+    costs = {(label.model, label.seed): r.result["seconds"] for label, r in results.records.items()}
+    for stage in ("target", "target refit"):
+        assert all(costs["EMCDR", seed][stage] == costs["TGT", seed][stage] for seed in (1, 2))
 
 
 def test_per_user_list_scores_average_to_recboles(task):
