@@ -4,6 +4,7 @@ from recbole_cdr_plugin.core.attributes import placed
 from recbole_cdr_plugin.core.layout import Basis
 from recbole_cdr_plugin.core.rows import Cohort
 from recbole_cdr_plugin.models.base import BridgeStage, FactorStage, StagedModel
+from recbole_cdr_plugin.networks.ranking_factors import RankingFactors
 
 
 class CMF(StagedModel):
@@ -18,6 +19,8 @@ class CMF(StagedModel):
             layout.source_attributes, self.n_items, n_items
         )
         self.target = self.make_factors("joint", n_items, attributes)
+        if isinstance(self.target, RankingFactors):
+            self.target.prior_rows = 20.0  # source rows say less of the target than its own do
         return self.target.size
 
     def stages(self) -> list[FactorStage | BridgeStage]:

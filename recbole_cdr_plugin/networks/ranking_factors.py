@@ -13,7 +13,6 @@ from recbole_cdr_plugin.networks.sides import ALL, Index, Side
 from recbole_cdr_plugin.solvers.least_squares import Prior, matrix_power, sum_rows
 
 SMOOTHING = 3.0  # added to counts, so that a lone pair does not get a factor to itself
-PRIOR_ROWS = 20.0  # how many of the user's own rows weigh as much as the profile they start from
 PENALTY = 0.01
 
 
@@ -25,6 +24,7 @@ class RankingFactors(Factors):
     """
 
     extra_columns = 1
+    prior_rows = 5.0  # how many of a user's own rows weigh as much as the profile they start from
     mean_count: Tensor
     trust: Tensor  # how far a user's own factors count beside popularity
 
@@ -88,7 +88,7 @@ class RankingFactors(Factors):
     def fold_in(self, rows: Rows, users: np.ndarray, start: Tensor | None = None) -> Tensor:
         counts = torch.as_tensor(rows.counts, dtype=torch.float32, device=self.penalty.device)[:, None]
         own = torch.cat([self.trust * self.own_factors(rows, users) * (counts > 0), counts], 1)
-        own *= self.mean_count / PRIOR_ROWS
+        own *= self.mean_count / self.prior_rows
         return self.from_bridge(own) if start is None else start + own
 
 
