@@ -4,6 +4,7 @@
     python benchmarks/difsr_epoch.py --data_path=DIR --dataset=beauty
 
 DIFSR runs a whole epoch. SASRec's steps all have one shape, so a few are timed and scaled up.
+On a busy machine, set OMP_NUM_THREADS=1 and pass --cpu_time.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -51,7 +53,9 @@ def write_synthetic(folder: Path, n_users: int = 22_363, n_items: int = 12_101) 
         (folder / f"{folder.name}.{suffix}").write_text("\n".join(lines) + "\n")
 
 
-def epoch_seconds(model: str, dataset: str, settings: dict[str, Any], n_steps: int | None = None) -> float:
+def epoch_seconds(
+    model: str, dataset: str, settings: dict[str, Any], clock: Callable[[], float], n_steps: int | None = None
+) -> float:
     from recbole.config import Config
     from recbole.data import create_dataset, data_preparation
     from recbole.utils import get_model, get_trainer
@@ -60,13 +64,15 @@ def epoch_seconds(model: str, dataset: str, settings: dict[str, Any], n_steps: i
     train_data, _, _ = data_preparation(config, create_dataset(config))
     network = get_model(model)(config, train_data._dataset).to(config["device"])
     trainer = get_trainer(config["MODEL_TYPE"], model)(config, network)
+    # Importing RecBole's sequential models turns this debugging aid on for the whole process.
+    torch.autograd.set_detect_anomaly(False)
     timed = train_data
     if n_steps:
         warm_up, *timed = islice(train_data, n_steps + 1)
         trainer._train_epoch([warm_up], 0)
-    start = time.perf_counter()
+    start = clock()
     trainer._train_epoch(timed, 0)
-    return (time.perf_counter() - start) * len(train_data) / len(timed)
+    return (clock() - start) * len(train_data) / len(timed)
 
 
 def main() -> None:
@@ -75,7 +81,9 @@ def main() -> None:
     parser.add_argument("--hidden_size", type=int)
     parser.add_argument("--dataset", default="synthetic")
     parser.add_argument("--sasrec_steps", type=int, default=5)
+    parser.add_argument("--cpu_time", action="store_true", help="count CPU seconds, not elapsed ones")
     arguments = parser.parse_args()
+    clock = time.process_time if arguments.cpu_time else time.perf_counter
     del sys.argv[1:]  # RecBole would read them as settings
     defaults = model_defaults("DIFSR", {})
     shared = {name: defaults[name] for name in SHARED_SETTINGS}
@@ -90,10 +98,10 @@ def main() -> None:
             "load_col": {"inter": ["user_id", "item_id", "timestamp"]},
             "tensorboard_dir": False,
         }
-        stock = epoch_seconds("SASRec", arguments.dataset, shared, arguments.sasrec_steps)
+        stock = epoch_seconds("SASRec", arguments.dataset, shared, clock, arguments.sasrec_steps)
         print(f"SASRec: {stock:.1f} s an epoch, scaled from {arguments.sasrec_steps} steps")
         for name, settings in {"DIFSR": {}, "DIFSR, full softmax": {"sampled_negatives": None}}.items():
-            seconds = epoch_seconds("DIFSR", arguments.dataset, shared | settings)
+            seconds = epoch_seconds("DIFSR", arguments.dataset, shared | settings, clock)
             print(f"{name}: {seconds:.1f} s an epoch, {stock / seconds:.1f} times as fast")
 
 
