@@ -64,8 +64,6 @@ def epoch_seconds(
     train_data, _, _ = data_preparation(config, create_dataset(config))
     network = get_model(model)(config, train_data._dataset).to(config["device"])
     trainer = get_trainer(config["MODEL_TYPE"], model)(config, network)
-    # Importing RecBole's sequential models turns this debugging aid on for the whole process.
-    torch.autograd.set_detect_anomaly(False)
     timed = train_data
     if n_steps:
         warm_up, *timed = islice(train_data, n_steps + 1)

@@ -1,11 +1,12 @@
 """Which values the staged models' settings may take, alone and together."""
 
 from collections.abc import Mapping
-from math import inf, isfinite
+from math import inf
 from typing import Any
 
 from recbole_cdr_plugin.core.defaults import as_list
 from recbole_cdr_plugin.core.errors import SettingsError, unknown
+from recbole_cdr_plugin.core.ranges import require_number
 
 CHOICES = {
     "recipe": ("tuned", "paper"),
@@ -14,7 +15,7 @@ CHOICES = {
     "bridge_loss": ("task", "mapping"),
     "history_encoder": ("attention", "DIFSR"),
 }
-WHOLE_NUMBERS = {
+WHOLE_NUMBERS: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("seed", "split_seed"), (0, 2**32 - 1)),
     **dict.fromkeys(
         ("train_batch_size", "meta_batch_size", "mapping_batch_size", "user_batch_size"), (1, inf)
@@ -26,7 +27,7 @@ WHOLE_NUMBERS = {
     "mapping_hidden_size": (0, 4096),
     "stopping_step": (0, inf),
 }
-NUMBERS = {
+NUMBERS: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("test_ratio", "valid_ratio"), (0, 0.99)),
     **dict.fromkeys(("learning_rate", "reg_weight"), (1e-9, inf)),
     "neighbour_weight": (0, 1),
@@ -57,20 +58,13 @@ def check_values(settings: Mapping[str, Any]) -> None:
             raise unknown(key, value, CHOICES[key])
         if key in SWITCHES and value not in (True, False):
             raise SettingsError(f"{key} must be True or False, not {value!r}.")
-        if key == "topk" and not all(
-            isinstance(k, int) and 1 <= k <= LONGEST_TESTED_LIST for k in as_list(value) or [0]
-        ):
-            raise SettingsError(f"topk must be whole numbers from 1 to {LONGEST_TESTED_LIST}, not {value!r}.")
-        if key in OPTIONAL and value is None:
-            continue
-        for ranges, kinds, name in (WHOLE_NUMBERS, (int,), "whole number"), (NUMBERS, (int, float), "number"):
-            low, high = ranges.get(key, (-inf, inf))
-            is_number = isinstance(value, kinds) and not isinstance(value, bool) and isfinite(value)
-            if key in ranges and not (is_number and low <= value <= high):
-                span = (
-                    "" if low == -inf else f" of at least {low}" if high == inf else f" from {low} to {high}"
-                )
-                raise SettingsError(f"{key} must be a {name}{span}, not {value!r}.")
+        if key == "topk":
+            for cut in as_list(value) or [value]:
+                require_number(key, cut, 1, LONGEST_TESTED_LIST, whole=True)
+        if key in WHOLE_NUMBERS:
+            require_number(key, value, *WHOLE_NUMBERS[key], whole=True)
+        if key in NUMBERS and not (key in OPTIONAL and value is None):
+            require_number(key, value, *NUMBERS[key])
 
 
 def check_staged(model: str, settings: Mapping[str, Any]) -> None:

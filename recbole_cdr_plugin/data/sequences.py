@@ -14,8 +14,8 @@ from recbole.utils import FeatureSource, FeatureType
 from recbole_cdr_plugin.core.atomic import read_atomic, read_header
 from recbole_cdr_plugin.core.attributes import Attribute, read_attributes
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
+from recbole_cdr_plugin.core.ranges import require_counts
 from recbole_cdr_plugin.core.vocabulary import Vocabulary
-from recbole_cdr_plugin.networks.ranges import require_counts
 
 PLACE = "history_place"  # where a row's item stands in `sequences()`
 

@@ -26,6 +26,7 @@ CHECKPOINT_READERS = (
 def install() -> None:
     during_import("recbole.quick_start.quick_start", _usable_ray)
     during_import("recbole.model.general_recommender.ldiffrec", _optional_kmeans)
+    during_import("recbole.model.sequential_recommender.sine", _anomaly_detection_as_it_was)
     after_import("recbole.utils", _restore_numpy_aliases)
     after_import("recbole.config.configurator", _repair_config)
     after_import("recbole.model.abstract_recommender", _restore_dok_update)
@@ -81,6 +82,15 @@ def _optional_kmeans() -> Iterator[None]:
     else:
         with _standing_in("kmeans_pytorch", kmeans=kmeans):
             yield
+
+
+@contextmanager
+def _anomaly_detection_as_it_was() -> Iterator[None]:
+    """Importing any sequential model turns this debugging aid on, which halves the speed of all training."""
+    import torch
+
+    with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):
+        yield
 
 
 def _restore_numpy_aliases(_: Any = None) -> None:

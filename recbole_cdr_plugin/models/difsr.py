@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from recbole_cdr_plugin.core.errors import SettingsError
+from recbole_cdr_plugin.core.ranges import require_amounts, require_counts
 from recbole_cdr_plugin.networks.difsr import INITIAL_SPREAD, SequenceEncoder
 from recbole_cdr_plugin.networks.item_scores import CosineScores, InnerProductScores
-from recbole_cdr_plugin.networks.ranges import require_amounts, require_counts
 from recbole_cdr_plugin.networks.sampled_losses import (
     AttributePredictor,
     draw_classes,
@@ -107,7 +107,7 @@ def _check_settings(config: Any) -> None:
     require_amounts(
         attribute_loss_weight=config["attribute_loss_weight"], temperature=config["temperature"] or 0
     )
-    require_amounts(below=1, lookahead_decay=config["lookahead_decay"])
+    require_amounts(most=0.99, lookahead_decay=config["lookahead_decay"])
     if config["attribute_attention"] not in (True, False):
         raise SettingsError(
             f"attribute_attention must be True or False, not {config['attribute_attention']!r}."

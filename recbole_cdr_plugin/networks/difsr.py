@@ -5,10 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from recbole_cdr_plugin.core.attributes import Attribute
+from recbole_cdr_plugin.core.ranges import require_amounts, require_counts
 from recbole_cdr_plugin.networks.decoupled_attention import DecoupledAttention
 from recbole_cdr_plugin.networks.dropout import Dropout
 from recbole_cdr_plugin.networks.packing import Packing
-from recbole_cdr_plugin.networks.ranges import require_amounts, require_counts
 
 INITIAL_SPREAD = 0.02
 
@@ -65,7 +65,9 @@ class SequenceEncoder(nn.Module):
         super().__init__()
         require_counts(n_layers=n_layers, n_heads=n_heads, inner_size=inner_size)
         require_counts(max_length=max_length, attribute_hidden_size=attribute_hidden_size)
-        require_amounts(below=1, hidden_dropout_prob=hidden_dropout_prob, attn_dropout_prob=attn_dropout_prob)
+        require_amounts(
+            most=0.99, hidden_dropout_prob=hidden_dropout_prob, attn_dropout_prob=attn_dropout_prob
+        )
         self.max_length = max_length
         self.input_norm, self.dropout = nn.LayerNorm(width), Dropout(hidden_dropout_prob)
         self.positions = nn.Embedding(max_length, attribute_hidden_size)

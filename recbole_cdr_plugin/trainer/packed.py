@@ -15,9 +15,9 @@ from torch import Tensor
 from tqdm import tqdm
 
 from recbole_cdr_plugin.core.errors import SettingsError, unknown
+from recbole_cdr_plugin.core.ranges import require_amounts, require_counts
 from recbole_cdr_plugin.data.windows import draw_batches
 from recbole_cdr_plugin.networks.packing import positions_within
-from recbole_cdr_plugin.networks.ranges import require_amounts, require_counts
 from recbole_cdr_plugin.solvers.distributed import is_distributed, is_main_process, own_share, sum_gradients
 from recbole_cdr_plugin.trainer.base import PluginTrainer
 
@@ -140,7 +140,7 @@ def _check_settings(config: Any, n_items: int) -> None:
     require_counts(epochs=config["epochs"], train_batch_size=config["train_batch_size"])
     require_counts(least=0, eval_step=config["eval_step"], stopping_step=config["stopping_step"])
     require_amounts(learning_rate=config["learning_rate"], weight_decay=config["weight_decay"])
-    require_amounts(below=1, warmup_ratio=config["warmup_ratio"])
+    require_amounts(most=0.99, warmup_ratio=config["warmup_ratio"])
     if str(config["learner"]).lower() not in LEARNERS:
         raise unknown("learner", config["learner"], LEARNERS)
     if (clipping := config["clip_grad_norm"]) and not (isinstance(clipping, dict) and "max_norm" in clipping):

@@ -61,6 +61,7 @@ coverage = dict(given, metrics=["ItemCoverage"], valid_metric="ItemCoverage@10")
 counting = Config("BPR", "films", config_dict=coverage)
 probe("counts", "Trainer(counting, trainer.model).fit(train, valid, saved=False)")
 probe("negatives", "Config('SASRec', 'films', config_dict=dict(given))")
+probe("anomaly", "get_model('SASRec'); assert not torch.is_anomaly_enabled()")
 results = dict(best_valid_result={}, test_result={})
 trial = lambda *_: dict(results, model="", best_valid_score=1, valid_score_bigger=True)
 probe("exhaustive", "HyperTuning(trial, params_dict={'choice': {'a': [1, 2]}}).run()")
@@ -88,6 +89,7 @@ def probed(task, tmp_path_factory):
         ("checkpoint", "Weights only load failed"),
         ("dok", "_update"),
         ("negatives", "should be None"),
+        ("anomaly", "AssertionError"),
         ("counts", "cpu"),
         ("exhaustive", "integers"),
     ],
