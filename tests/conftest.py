@@ -1,3 +1,4 @@
+import logging
 import socket
 
 import pytest
@@ -17,6 +18,17 @@ def in_scratch_folder(tmp_path, monkeypatch):
     """RecBole writes logs into the current folder and reads sys.argv as settings."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["pytest"])
+
+
+@pytest.fixture(autouse=True)
+def root_logger_as_it_was():
+    """RecBole's entry points configure it for the whole process."""
+    root = logging.getLogger()
+    level, handlers = root.level, root.handlers[:]
+    yield
+    root.setLevel(level)
+    for handler in set(root.handlers) - set(handlers):
+        root.removeHandler(handler)
 
 
 @pytest.fixture(scope="session")
