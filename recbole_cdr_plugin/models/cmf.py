@@ -20,7 +20,7 @@ class CMF(StagedModel):
         )
         self.target = self.make_factors("joint", n_items, attributes)
         if isinstance(self.target, RankingFactors):
-            self.target.prior_rows = 20.0  # source rows say less of the target than its own do
+            self.target.prior_rows.fill_(20)  # source rows say less of the target than its own do
         return self.target.size
 
     def stages(self) -> list[FactorStage | BridgeStage]:

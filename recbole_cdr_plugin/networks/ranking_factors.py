@@ -24,13 +24,14 @@ class RankingFactors(Factors):
     """
 
     extra_columns = 1
-    prior_rows = 5.0  # how many of a user's own rows weigh as much as the profile they start from
+    prior_rows: Tensor  # how many of a user's own rows weigh as much as the profile they start from
     mean_count: Tensor
     trust: Tensor  # how far a user's own factors count beside popularity
 
     def __init__(self, users: Side, items: Side) -> None:
         super().__init__(users, items)
         self.register_buffer("mean_count", torch.ones(()))
+        self.register_buffer("prior_rows", torch.tensor(5.0))
         self.register_buffer("trust", torch.ones(()))
         self.penalty.fill_(PENALTY)
 

@@ -1,5 +1,6 @@
-"""For ranking: a ridge regression per target item, on what the bridged vectors leave unexplained."""
+"""What ranking adds to a bridge: weights of each target item's own, and how warm users leave it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,17 +10,23 @@ from torch import Tensor
 from recbole_cdr_plugin.core.rows import Question, Rows
 from recbole_cdr_plugin.models.bridged import BridgedModel
 from recbole_cdr_plugin.networks.losses import ridge
+from recbole_cdr_plugin.networks.ranking_factors import RankingFactors
 from recbole_cdr_plugin.networks.sides import ALL, Index
 from recbole_cdr_plugin.solvers.least_squares import sum_rows
 from recbole_cdr_plugin.trainer.scoring import listed, plain_error
 
 RANKING_PENALTIES = (1e5, 1e4, 3000.0, 1000.0, 400.0, 150.0, 60.0, 25.0, 10.0, 4.0)
+PRIOR_ROWS = (2.5, 5.0, 10.0, 20.0, 40.0)
 ITEMS_TO_JUDGE_BY = 4000  # the most popular, which fill nearly all lists
+USERS_TO_JUDGE_BY = 2000
 LIST_TO_JUDGE_BY = 30  # longer than a served list, for more hits and less noise
 
 
 class DirectFit:
-    """`inputs`, `profiles` and target `rows` are those of the training users of both domains."""
+    """A ridge regression per target item, on what the bridged vectors leave unexplained.
+
+    `inputs`, `profiles` and target `rows` are those of the training users of both domains.
+    """
 
     def __init__(self, model: BridgedModel, inputs: Tensor, profiles: Tensor, rows: Rows) -> None:
         self.model, self.n_users, self.features = model, len(inputs), model.target.features()
@@ -42,7 +49,27 @@ class DirectFit:
             items = torch.cat([self.features[top], self.weights(penalty, on_constant, top)], 1)
             return plain_error(listed(profiles, items, asked, Rows.empty(*asked.shape), LIST_TO_JUDGE_BY))
 
-        errors = np.pad([error(penalty, 0) for penalty in RANKING_PENALTIES], 1, mode="edge")
-        smoothed = np.convolve(errors, [0.25, 0.5, 0.25], "valid")  # hits are few and noisy
-        penalty = RANKING_PENALTIES[int(np.argmin(smoothed))]
+        penalty = _best(RANKING_PENALTIES, lambda penalty: error(penalty, 0))
         return penalty, min((0, self.n_users, 10 * self.n_users), key=lambda value: error(penalty, value))
+
+
+@torch.no_grad()
+def choose_prior_rows(model: BridgedModel, target: RankingFactors, valid: Question) -> None:
+    """Give validation users half of their rows, and see how much the bridged vector should still count."""
+    is_given = valid.asked.positions < valid.asked.counts[valid.asked.owners] // 2
+    users = np.flatnonzero(valid.asked.counts > 1)[:USERS_TO_JUDGE_BY]
+    given, asked = (valid.asked.where(mask).take(users) for mask in (is_given, ~is_given))
+    cohort, items = replace(valid.known.take(users), target=given), model.item_features()
+
+    def error(prior_rows: float) -> float:
+        target.prior_rows.fill_(prior_rows)
+        return plain_error(listed(model.profiles(cohort), items, asked, given, LIST_TO_JUDGE_BY))
+
+    if len(users):
+        target.prior_rows.fill_(_best(PRIOR_ROWS, error))
+
+
+def _best(values: tuple[float, ...], error: Callable[[float], float]) -> float:
+    """Hits are few and noisy, so a value's neighbours help to judge it."""
+    errors = np.pad([error(value) for value in values], 1, mode="edge")
+    return values[int(np.argmin(np.convolve(errors, [0.25, 0.5, 0.25], "valid")))]
