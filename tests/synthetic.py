@@ -6,16 +6,20 @@ import pandas as pd
 import recbole_cdr_plugin as cdr
 
 
-def planted(n_users=500, n_items=60, per_user=20, two_bridges=False, picky=True, seed=0):
+def planted(n_users=500, n_items=60, per_user=20, two_bridges=False, picky=True, drift=0.0, seed=0):
     """A user's target taste is their source taste times a rotation.
 
     With `two_bridges` half of the users take the opposite rotation, and can be told only by which
-    source items they rated. `picky` users tend to rate what suits their taste.
+    source items they rated. `picky` users tend to rate what suits their taste, and
+    `drift` is a part of the target taste that the source does not tell.
     """
     random = np.random.default_rng(seed)
     taste, generosity = random.normal(0, 1, (n_users, 2)), random.normal(0, 0.4, n_users)
     group = np.arange(n_users) % 2 if two_bridges else np.zeros(n_users, int)
     carried = taste @ np.array([[0.0, 1.0], [-1.0, 0.0]]) * (1 - 2 * group)[:, None]
+
+    if drift:
+        carried += random.normal(0, drift, carried.shape)
 
     def domain(prefix, tastes, is_source):
         vectors, biases = random.normal(0, 0.5, (n_items, 2)), random.normal(0, 0.3, n_items)

@@ -98,7 +98,7 @@ def test_another_rating_scale_gives_the_same_model(task, frames, tmp_path):
 
 @pytest.mark.parametrize("objective", ["rating", "ranking"])
 def test_warm_beats_cold_and_the_bridge_beats_nothing(tmp_path, objective):
-    task = write(tmp_path, *planted(600, 60, 8))
+    task = write(tmp_path, *planted(1200, 60, 8, drift=1.0))
     chosen = {**task, "warm_start": True, "objective": objective, "embedding_size": 4, "test_ratio": 0.4}
     bridged, alone = (experiment(model, **chosen).result["warm_start"] for model in ("PTUPCDR", "TGT"))
     metric, sign = ("rmse", 1) if objective == "rating" else ("ndcg@10", -1)
