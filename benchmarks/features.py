@@ -97,7 +97,7 @@ def cases() -> Iterator[Case]:
         words("benchmark", "grid.yaml", output_dir="grid"),
         lambda: cdr.run_benchmark("grid.yaml", grid()),
     )
-    yield Case("report", words("report", "grid"), partial(cdr.write_report, "grid"))
+    yield Case("report", words("report", "finished"), partial(cdr.write_report, "finished"))
 
 
 def prepare(size: str, seed: int, names: list[str]) -> None:
@@ -125,8 +125,8 @@ def prepare(size: str, seed: int, names: list[str]) -> None:
     for objective, users in ("rating", "load|predict|explain"), ("ranking", "recommend|export"):
         if any(re.match(users, name) for name in names):
             cdr.train(**PAIR, objective=objective, output_dir=objective)
-    if "report" in names and "benchmark" not in names:
-        cdr.run_benchmark("grid.yaml", "grid")
+    if "report" in names:
+        cdr.run_benchmark("grid.yaml", "finished")
 
 
 def measure(case: Case, interface: str) -> str:

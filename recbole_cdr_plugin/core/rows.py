@@ -132,7 +132,12 @@ class Rows:
         index = np.arange(starts[-1]) + np.repeat(ends - starts[1:], counts)
         return self._picked(starts, index)
 
-    def _picked(self, starts: np.ndarray, index: np.ndarray) -> "Rows":
+    def span(self, first: int, last: int) -> "Rows":
+        """Like `take` for a run of owners, without copying."""
+        starts = self.starts[first : last + 1]
+        return self._picked(starts - starts[0], slice(starts[0], starts[-1]))
+
+    def _picked(self, starts: np.ndarray, index: np.ndarray | slice) -> "Rows":
         return Rows(starts, self.columns[index], self.values[index], self.n_columns, _pick(self.times, index))
 
     def followed_by(self, later: "Rows", keep_repeats: bool = False) -> "Rows":
@@ -176,7 +181,7 @@ def _starts(counts: np.ndarray) -> np.ndarray:
     return starts
 
 
-def _pick(times: np.ndarray | None, index: np.ndarray) -> np.ndarray | None:
+def _pick(times: np.ndarray | None, index: np.ndarray | slice) -> np.ndarray | None:
     return None if times is None else times[index]
 
 

@@ -4,8 +4,8 @@ Owner u's vector x minimises  sum_j (value_j - offset_j - features_j . x)^2 + (x
 Tensors on a CPU go to compiled kernels; on any other device the same is done in torch.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -43,17 +43,17 @@ def solve(rows: Rows, design: Design, prior: Prior) -> Tensor:
     """Every owner's vector. An owner with no rows gets the prior's centre."""
     solution = prior.center.expand(rows.shape[0], design.d).clone(memory_format=torch.contiguous_format)
     pull = prior.center @ prior.precision
-    owners = np.flatnonzero(rows.counts)
     if not is_compiled(solution):
-        for part in _parts(owners, design.d):
-            index = torch.as_tensor(part, device=solution.device)
-            gram = grams(rows, design, part)
-            left = gram[:, :-1, :-1] + prior.precision
-            right = gram[:, -1, :-1] + (pull[index] if len(pull) > 1 else pull)
-            solution[index] = torch.cholesky_solve(right[:, :, None], torch.linalg.cholesky_ex(left).L)[
-                :, :, 0
-            ]
+        step = max(1, FLOATS_AT_ONCE // (design.d + 1) ** 2)
+        for first in range(0, len(solution), step):
+            part, own = rows.span(first, first + step), slice(first, first + step)
+            gram, rated = grams(part, design), torch.as_tensor(part.counts > 0, device=solution.device)
+            root = torch.linalg.cholesky_ex(gram[:, :-1, :-1] + prior.precision).L
+            right = gram[:, -1, :-1] + pull.expand_as(solution)[own]
+            solved = torch.cholesky_solve(right[:, :, None], root)[:, :, 0]
+            solution[own] = torch.where(rated[:, None], solved, solution[own])
         return solution
+    owners = np.flatnonzero(rows.counts)
     fixed = [t.contiguous().numpy() for t in (prior.precision, pull, solution)]
     entries = rows.starts, rows.columns, rows.values, design.table.numpy()
     cost = np.r_[0, np.cumsum(rows.counts[owners] + design.d)] * (1 + design.d // 16)
@@ -61,29 +61,20 @@ def solve(rows: Rows, design: Design, prior: Prior) -> Tensor:
     return solution
 
 
-def grams(rows: Rows, design: Design, owners: np.ndarray) -> Tensor:
+def grams(rows: Rows, design: Design) -> Tensor:
     """For each owner the sum of yy' with y = [features, value - offset], as [owners, d + 1, d + 1].
 
     The owner's squared error at x is then [x, -1] G [x, -1]'.
     """
     size, width = design.d + 1, design.table.shape[1]
-    result = design.table.new_zeros(len(owners), size, size)
+    result = design.table.new_empty(rows.shape[0], size, size)
     if not is_compiled(result):
-        picked = rows.take(owners)
-        for part in _parts(np.arange(len(picked)), design.d):
-            owner, column, value = (
-                torch.as_tensor(a[part], device=result.device)
-                for a in (picked.owners, picked.columns, picked.values)
-            )
-            y = design.table[column, :size]
-            y[:, -1] = value - y[:, -1]
-            result.index_add_(0, owner, y[:, :, None] * y[:, None, :])
-        return result
+        return _fill_grams_in_torch(rows, design, result)
     entries = rows.starts, rows.columns, rows.values, design.table.numpy(), design.d
     block = np.zeros((ridge_kernels.BLOCK, width), np.float32)
     step = max(1, 2**19 // width**2)
-    for first in range(0, len(owners), step):
-        part = owners[first : first + step].astype(np.int64)
+    for first in range(0, len(result), step):
+        part = np.arange(first, min(first + step, len(result)), dtype=np.int64)
         lower = torch.empty(len(part), width, width)
         ridge_kernels.fill_grams(*entries, part, block, lower.numpy())
         lower = lower[:, :size, :size].tril()
@@ -91,19 +82,28 @@ def grams(rows: Rows, design: Design, owners: np.ndarray) -> Tensor:
     return result
 
 
-def _parts(index: np.ndarray, d: int) -> Iterator[np.ndarray]:
-    step = max(1, FLOATS_AT_ONCE // (d + 1) ** 2)
-    return (index[first : first + step] for first in range(0, len(index), step))
+def _fill_grams_in_torch(rows: Rows, design: Design, result: Tensor) -> Tensor:
+    """Outer products are formed once a column, not once a row, and summed in a fixed order."""
+    size = design.d + 1
+    fixed = torch.cat([design.table[:, : design.d], -design.table[:, design.d, None]], 1)
+    step = max(1, FLOATS_AT_ONCE // fixed.numel())
+    for first in range(0, size, step):
+        outer = fixed[:, first : first + step, None] * fixed[:, None]
+        result[:, first : first + step] = sum_rows(rows, outer.flatten(1)).unflatten(1, (-1, size))
+    mixed = sum_rows(rows, fixed, weighted=True)
+    result[:, -1] += mixed
+    result[:, :, -1] += mixed
+    squared = replace(rows, values=rows.values**2)
+    result[:, -1, -1:] += sum_rows(squared, torch.ones_like(fixed[:, :1]), weighted=True)
+    return result
 
 
 def sum_rows(rows: Rows, table: Tensor, weighted: bool = False) -> Tensor:
     """The sparse matrix, or its pattern of ones, times a dense table."""
-    columns, starts, values = (
-        torch.as_tensor(a, device=table.device) for a in (rows.columns, rows.starts, rows.values)
-    )
     if not table.shape[1]:
         return table.new_zeros(rows.shape[0], 0)
-    weights = values if weighted else None
+    columns, starts = (torch.as_tensor(a, device=table.device) for a in (rows.columns, rows.starts))
+    weights = torch.as_tensor(rows.values, device=table.device) if weighted else None
     return embedding_bag(columns, table, starts[:-1].int(), mode="sum", per_sample_weights=weights)
 
 

@@ -106,7 +106,7 @@ class BridgeFit:
             part, table = rows.take(index), features
             if curvature is not None:
                 part, table = target.left_out(part, users[index], curvature)
-            result[index] = grams(part, Design(table, table @ origin[0]), np.arange(len(index)))
+            result[index] = grams(part, Design(table, table @ origin[0]))
         result = allowing_own_offsets(result, target.width, OWN_OFFSET_PENALTY)
         return RatingLoss(result, torch.as_tensor(rows.counts).to(result))
 

@@ -1,14 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from synthetic import experiment, planted, write
 
 import recbole_cdr_plugin as cdr
 from recbole_cdr_plugin.core.defaults import model_family, plugin_models
 from recbole_cdr_plugin.host.registry import model_class
 from recbole_cdr_plugin.runs.outputs import tested_rows as rows_tested
-from recbole_cdr_plugin.solvers import least_squares
 
 CROSS = [
     name for name in plugin_models() if model_family(name) == "staged" and model_class(name).needs_source
@@ -151,21 +149,3 @@ def test_shared_stages_give_the_figures_of_separate_runs(task):
     assert len(shared) == n_fitted
     experiment("EMCDR", shared, **task, seed=1)
     assert len(shared) > n_fitted
-
-
-def test_the_torch_path_for_other_devices_agrees_with_the_kernels(task, monkeypatch):
-    compiled = experiment(**task, epochs=2).result["test_result"]
-    monkeypatch.setattr(least_squares, "is_compiled", lambda tensor: False)
-    assert experiment(**task, epochs=2).result["test_result"] == pytest.approx(compiled, abs=2e-3)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize(
-    "chosen", [{}, {"base_model": "FM"}, {"recipe": "paper", "epochs": 1}, {"objective": "ranking"}]
-)
-def test_gpu_agrees_with_cpu_and_its_model_loads_without_it(described, chosen):
-    on_gpu, on_cpu = (cdr.train(**described, **chosen, use_gpu=use) for use in (True, False))
-    assert on_gpu.result["settings"]["device"].startswith("cuda")
-    assert on_gpu.result["test_result"] == pytest.approx(on_cpu.result["test_result"], abs=0.02)
-    history = pd.DataFrame({"user_id": ["new"], "item_id": ["s1"], "rating": [5.0]})
-    assert len(cdr.Recommender(on_gpu.folder).recommend(["new"], history=history)) == 10

@@ -18,8 +18,9 @@ def test_both_backends_equal_numpy(seed, d, compiled, own_centers, n_columns):
     prior = Prior(mixing @ mixing.T / d + torch.eye(d), torch.randn(19 if own_centers else 1, d))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(least_squares, "is_compiled", lambda tensor: compiled)
+        patch.setattr(least_squares, "FLOATS_AT_ONCE", 3000)  # several parts
         solved = solve(rows, Design(features, offsets), prior).numpy()
-        summed = grams(rows, Design(features, offsets), np.arange(19)).numpy()
+        summed = grams(rows, Design(features, offsets)).numpy()
     for owner in range(19):
         own = rows.take(np.array([owner]))
         x, y = features.double().numpy()[own.columns], own.values - offsets.numpy()[own.columns]
