@@ -53,10 +53,11 @@ def factors(data_path: Path) -> None:
     print(f"Both domains' factors: {ours:.2f} s, cmfrec {theirs:.2f} s ({theirs / ours:.1f}x)")
 
 
-def lists(model: cdr.Recommender) -> None:
+def lists(model: cdr.Recommender, label: str) -> None:
     from implicit.cpu.als import AlternatingLeastSquares
 
-    saved, numbers = model.saved, np.arange(1, min(100_001, len(model.saved.users)))
+    saved = model.saved
+    numbers = np.flatnonzero(saved.source.counts)[:100_000]
     owned, ids = saved.target.take(numbers), saved.users.tokens[numbers].tolist()
     matrix = csr_matrix((np.ones(len(owned), np.float32), owned.columns, owned.starts), owned.shape)
     with threadpool_limits(1, "blas"):  # as implicit asks when it is set up
@@ -67,8 +68,17 @@ def lists(model: cdr.Recommender) -> None:
     found, _ = peer.recommend(numbers, matrix, N=10)
     theirs = time.perf_counter() - start
     agreement = np.mean(saved.items.tokens[found].ravel() == model.recommend(ids).item_id)
-    print(f"Top 10 for {len(ids):,} users: {ours:.2f} s, implicit {theirs:.2f} s ({theirs / ours:.1f}x)")
-    print(f"The two agree in {agreement:.2%} of the places")
+    print(f"Top 10 for {len(ids):,} users, {label}: {ours:.2f} s, implicit {theirs:.2f} s", end=" ")
+    print(f"({theirs / ours:.1f}x); {agreement:.2%} of the places agree")
+
+
+def with_random_directions(model: cdr.Recommender) -> cdr.Recommender:
+    """The search's worst case: when all vectors are equally long, it can skip no item."""
+    for vectors in model.saved.user_vectors, model.saved.item_vectors:
+        drawn = np.random.default_rng(len(vectors)).normal(size=vectors.shape)
+        vectors[:] = drawn / np.linalg.norm(drawn, axis=1, keepdims=True)
+    model.saved.item_vectors[model.saved.item_basis == 0] = 0  # implicit would list these untrained items
+    return model
 
 
 def one_new_user(model: cdr.Recommender) -> None:
@@ -94,7 +104,8 @@ def main() -> None:
         factors(data_path)
         run = cdr.train(**PAIR, data_path=data_path, objective="ranking", output_dir=Path(folder) / "run")
         one_new_user(cdr.Recommender(run.folder))
-        lists(cdr.Recommender(run.folder))
+        lists(cdr.Recommender(run.folder), "trained vectors")
+        lists(with_random_directions(cdr.Recommender(run.folder)), "random vectors")
 
 
 if __name__ == "__main__":

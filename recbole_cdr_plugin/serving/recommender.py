@@ -55,6 +55,9 @@ class Recommender:
         self, pairs: Any, history: Any = None, target_history: Any = None, options: ReadOptions = NO_OPTIONS
     ) -> pd.DataFrame:
         """user_id, item_id, prediction and basis of each pair, in order. A ranking model gives its scores."""
+        self._warn_if(
+            "ranking", "A ranking model gives scores, not ratings. For ratings, train without --objective."
+        )
         table = read_table(pairs, [USER, ITEM], options=options)
         users = table[USER].combine_chunks().dictionary_encode()
         audience = Audience(self.saved, users.dictionary.to_pylist(), history, target_history, options)
@@ -89,9 +92,7 @@ class Recommender:
         """
         if isinstance(topk, bool) or not isinstance(topk, int | np.integer) or topk < 1:
             raise SettingsError(f"topk must be a whole number of at least 1, not {topk!r}.")
-        if self.settings.get("objective") == "rating" and not self._has_warned:
-            logger.warning("Lists from a rating model are usually poor. Train with --objective=ranking.")
-            self._has_warned = True
+        self._warn_if("rating", "Lists from a rating model are usually poor. Train with --objective=ranking.")
         audience = self._audience(users, history, target_history, options)
         topk = min(topk, len(self.saved.items))
         if len(audience.ids) * topk > MOST_LISTED:
@@ -121,9 +122,8 @@ class Recommender:
         audience, catalogue = self._audience(users, history, None, options), self.saved.catalogue
         owners, items, weights = self._embedder.attention(audience.cohort())
         if unexplained := sorted(set(range(len(audience.ids))) - set(owners.tolist())):
-            logger.warning(
-                f"{len(unexplained):,} users have no source history, as '{audience.ids[unexplained[0]]}'."
-            )
+            first = audience.ids[unexplained[0]]
+            logger.warning(f"Users with no source history: {len(unexplained):,}, such as '{first}'.")
         order = np.lexsort((-weights, owners))
         owners, items, titles = owners[order], items[order], self.saved.source_titles()
         columns = {
@@ -151,6 +151,11 @@ class Recommender:
         known = np.flatnonzero(saved.item_basis)
         items = {ITEM: saved.items.ids.take(known - 1), "vector": _vector_column(saved.item_vectors[known])}
         return pa.table(users), pa.table(items)
+
+    def _warn_if(self, objective: str, text: str) -> None:
+        if self.settings.get("objective") == objective and not self._has_warned:
+            logger.warning(text)
+            self._has_warned = True
 
     def _audience(self, users: Any, history: Any, target_history: Any, options: ReadOptions) -> Audience:
         ids = list(dict.fromkeys(read_ids(users, USER, options)))

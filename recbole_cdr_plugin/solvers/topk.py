@@ -13,6 +13,7 @@ from recbole_cdr_plugin.solvers.compiled import LANES, any_at_least, in_threads,
 
 Array = Any
 TILE, GROUP = 2 * LANES, 4  # items and users scored together, in registers
+BATCH = 64  # users who share a pass over the items, so that memory is read once for all; a bit each
 
 
 class ItemIndex:
@@ -75,44 +76,56 @@ def _search(
     scores: Array,
 ) -> None:
     width, k = tiles.shape[1], items.shape[1]
-    barred = np.zeros((GROUP, n_items), np.bool_)
-    group, found = np.zeros((width, GROUP), np.float32), np.zeros((GROUP, TILE), np.float32)
-    for first in range(0, len(users), GROUP):
-        count = min(GROUP, len(users) - first)
-        for g in range(count):
+    barred = np.zeros(n_items, np.int64)
+    groups, found = np.zeros((BATCH // GROUP, width, GROUP), np.float32), np.zeros((GROUP, TILE), np.float32)
+    for base in range(0, len(users), BATCH):
+        end = min(base + BATCH, len(users))
+        for u in range(base, end):
             for j in range(width):
-                group[j, g] = users[first + g, j]
-            for j in range(starts[first + g], starts[first + g + 1]):
-                barred[g, excluded[j]] = True
-        for tile in range(len(tiles)):
-            is_open = False
-            for u in range(first, first + count):
-                is_open |= lengths[u] * bounds[tile] >= scores[u, 0]
-            if not is_open:
-                break
-            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0)
-            for j in range(width):
-                low, high = (
-                    load(tiles, (tile * width + j) * TILE),
-                    load(tiles, (tile * width + j) * TILE + LANES),
-                )
-                a, b, c, d = splat(group[j, 0]), splat(group[j, 1]), splat(group[j, 2]), splat(group[j, 3])
-                a0, a1, b0, b1 = a0 + a * low, a1 + a * high, b0 + b * low, b1 + b * high
-                c0, c1, d0, d1 = c0 + c * low, c1 + c * high, d0 + d * low, d1 + d * high
-            for at, part in enumerate((a0, a1, b0, b1, c0, c1, d0, d1)):
-                store(found, at * LANES, part)
-            for half in range(2 * count):
-                g, u = half // 2, first + half // 2
-                if any_at_least(load(found, half * LANES), splat(scores[u, 0])):
-                    for j in range(half % 2 * LANES, (half % 2 + 1) * LANES):
-                        item, score = numbers[tile * TILE + j], found[g, j]
-                        if (score, items[u, 0]) > (scores[u, 0], item) and item and not barred[g, item]:
-                            _replace_worst(items[u], scores[u], k, item, score)
-        for g in range(count):
-            u = first + g
+                groups[(u - base) // GROUP, j, u % GROUP] = users[u, j]
             for j in range(starts[u], starts[u + 1]):
-                barred[g, excluded[j]] = False
-            for size in range(k - 1, 0, -1):
-                item, score = items[u, size], scores[u, size]
-                items[u, size], scores[u, size] = items[u, 0], scores[u, 0]
-                _replace_worst(items[u], scores[u], size, item, score)
+                barred[excluded[j]] |= 1 << (u - base)
+        unfinished = np.arange(base, end, GROUP)
+        n_unfinished = len(unfinished)
+        for tile in range(len(tiles)):
+            waiting, n_unfinished = n_unfinished, 0
+            for slot in range(waiting):
+                first, is_open = unfinished[slot], False
+                count, group = min(GROUP, end - first), (first - base) // GROUP
+                for u in range(first, first + count):
+                    is_open |= lengths[u] * bounds[tile] >= scores[u, 0]
+                if not is_open:
+                    continue
+                unfinished[n_unfinished], n_unfinished = first, n_unfinished + 1
+                a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0)
+                for j in range(width):
+                    at = (tile * width + j) * TILE
+                    low, high = load(tiles, at), load(tiles, at + LANES)
+                    a, b = splat(groups[group, j, 0]), splat(groups[group, j, 1])
+                    c, d = splat(groups[group, j, 2]), splat(groups[group, j, 3])
+                    a0, a1, b0, b1 = a0 + a * low, a1 + a * high, b0 + b * low, b1 + b * high
+                    c0, c1, d0, d1 = c0 + c * low, c1 + c * high, d0 + d * low, d1 + d * high
+                for at, part in enumerate((a0, a1, b0, b1, c0, c1, d0, d1)):
+                    store(found, at * LANES, part)
+                for half in range(2 * count):
+                    g, u = half // 2, first + half // 2
+                    if any_at_least(load(found, half * LANES), splat(scores[u, 0])):
+                        for j in range(half % 2 * LANES, (half % 2 + 1) * LANES):
+                            item, score = numbers[tile * TILE + j], found[g, j]
+                            is_better = (score, items[u, 0]) > (scores[u, 0], item)
+                            if is_better and item and not barred[item] >> (u - base) & 1:
+                                _replace_worst(items[u], scores[u], k, item, score)
+            if not n_unfinished:
+                break
+        for j in range(starts[base], starts[end]):
+            barred[excluded[j]] = 0
+        for u in range(base, end):
+            _sort_best_first(items[u], scores[u])
+
+
+@kernel
+def _sort_best_first(items: Array, scores: Array) -> None:
+    for size in range(len(items) - 1, 0, -1):
+        item, score = items[size], scores[size]
+        items[size], scores[size] = items[0], scores[0]
+        _replace_worst(items, scores, size, item, score)

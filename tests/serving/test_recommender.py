@@ -194,3 +194,8 @@ def test_any_id_passes_through_convert_train_and_predict(tmp_path_factory, drawn
     assert answer[["user_id", "item_id"]].equals(pairs)
     assert set(answer.basis) == {"target_ratings"}
     assert answer.groupby("user_id", sort=False).prediction.mean().is_monotonic_increasing
+
+
+def test_a_ranking_model_says_that_its_scores_are_no_ratings(ranking_run, caplog):
+    cdr.Recommender(ranking_run.folder).predict(pd.DataFrame({"user_id": ["u1"], "item_id": ["t1"]}))
+    assert "scores, not ratings" in caplog.text
