@@ -21,7 +21,7 @@ from recbole_cdr_plugin.networks.factors import Factors
 from recbole_cdr_plugin.networks.paper_factors import PaperFactors
 from recbole_cdr_plugin.networks.ranking_factors import RankingFactors
 from recbole_cdr_plugin.networks.rating_factors import RatingFactors
-from recbole_cdr_plugin.networks.sides import build_sides
+from recbole_cdr_plugin.networks.sides import blank_table, build_sides
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,8 @@ class StagedModel(GeneralRecommender):
         self.base, self.width = config["base_model"], config["embedding_size"]
         size = self.build()
         self.register_buffer("scale", torch.tensor([0.0, 1.0, -inf, inf]))
-        self.register_buffer("user_vectors", torch.zeros(self.n_users, size))
-        self.register_buffer("item_vectors", torch.zeros(self.n_items, size))
+        self.register_buffer("user_vectors", blank_table(self.n_users, size))
+        self.register_buffer("item_vectors", blank_table(self.n_items, size))
         self.register_buffer("is_published", torch.tensor(False))
 
     def build(self) -> int:

@@ -10,6 +10,7 @@ from recbole_cdr_plugin.core.rows import Cohort
 from recbole_cdr_plugin.models.base import BridgeStage, FactorStage, StagedModel, one_in_four
 from recbole_cdr_plugin.networks.bridge import Bridge, BridgeShape
 from recbole_cdr_plugin.networks.reader import RankingReader, RatingReader, Reader, Users
+from recbole_cdr_plugin.networks.sides import blank_table
 
 
 class BridgedModel(StagedModel):
@@ -37,7 +38,7 @@ class BridgedModel(StagedModel):
         n_direct = (
             linear.in_features if linear and self.is_ranking and self.config["bridge_loss"] == "task" else 0
         )
-        self.register_buffer("direct", torch.zeros(self.n_items, n_direct))
+        self.register_buffer("direct", blank_table(self.n_items, n_direct))
         return size + n_direct
 
     def stages(self) -> list[FactorStage | BridgeStage]:

@@ -9,6 +9,7 @@ from torch.nn.functional import normalize, pad
 
 from recbole_cdr_plugin.core.rows import Cohort, Rows
 from recbole_cdr_plugin.networks.factors import USER_BIAS_PENALTY, Factors
+from recbole_cdr_plugin.networks.sides import blank_table
 
 # Factors carry less across than generosity does; smaller inputs make a network slower to overfit them.
 FACTOR_SIZE = 0.3
@@ -95,7 +96,7 @@ class _ScaledReader(Reader):
         self.register_buffer("center", torch.zeros(self.vector_size + self.summary_size))
         self.register_buffer("scale", torch.ones(self.vector_size + self.summary_size))
         self.register_buffer("edges", torch.zeros(bins - 1, dtype=torch.float64))
-        self.register_buffer("table", torch.zeros(len(source.item_counts), self.item_size))
+        self.register_buffer("table", blank_table(len(source.item_counts), self.item_size))
 
     def measure(self, source: Factors, cohort: Cohort) -> Tensor:
         """Vector and summary side by side, with 0 in the constant's place and NaN for the unknown."""

@@ -18,13 +18,18 @@ ALL = slice(None)
 ATTRIBUTE_PENALTY = 2.0  # as a multiple of an id's: an attribute must repeat before it counts
 
 
+def blank_table(size: int, width: int) -> Tensor:
+    """Zeros that take no memory until written. Serving replaces most tables, or never reads them."""
+    return torch.from_numpy(np.zeros((size, width), np.float32))
+
+
 class Side(nn.Module):
     """A plain table."""
 
     def __init__(self, size: int, width: int, biased: bool) -> None:
         super().__init__()
         self.width = width
-        self.vectors = nn.Parameter(torch.zeros(size, width))
+        self.vectors = nn.Parameter(blank_table(size, width))
         self.bias = nn.Parameter(torch.zeros(size, 1), requires_grad=biased)
 
     def forward(self, ids: Index = ALL) -> Tensor:
