@@ -129,6 +129,13 @@ def prepare(size: str, seed: int, names: list[str]) -> None:
         cdr.run_benchmark("grid.yaml", "finished")
 
 
+def warm_up() -> None:
+    """Imports and kernels are loaded once in a process, and should not fall to its first case."""
+    with tempfile.TemporaryDirectory() as folder:
+        for settings in {}, {"objective": "ranking"}, {"recipe": "paper"}:
+            cdr.demo(**settings, epochs=1, data_path=folder)
+
+
 def measure(case: Case, interface: str) -> str:
     command = memory = call = ""
     if case.command and (interface != "api" or not case.call):
@@ -151,6 +158,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     chosen = [case for case in cases() if re.search(arguments.only, case.name)]
+    warm_up()
     for size in arguments.sizes:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)

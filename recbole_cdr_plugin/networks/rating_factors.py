@@ -19,12 +19,14 @@ from recbole_cdr_plugin.networks.sides import ALL, Index, Side
 from recbole_cdr_plugin.solvers.least_squares import Design, Prior, solve, sum_rows
 
 BIAS_SWEEPS = 4
+SLOPE_PENALTY = 20.0  # on how closely a user follows the items' biases
+BRIDGE_WEIGHT = 2.0  # a bridged start is nearer the truth than zero is, so it pulls harder
 
 
 class RatingFactors(Factors):
     """Profile [u, user's bias, 1] and features [v, 1, item's bias], on standardised ratings.
 
-    A bridge may change the 1, since some users follow the items' reputations more than others.
+    The 1 is a slope that bridged and served profiles change: some users follow reputations more than others.
     """
 
     extra_columns = 2
@@ -70,9 +72,16 @@ class RatingFactors(Factors):
         return float(np.mean((scores.cpu().numpy() - rows.values) ** 2))
 
     def fold_in(self, rows: Rows, users: np.ndarray, start: Tensor | None = None) -> Tensor:
+        return self._solve_profiles(rows, users, HELD_FIXED if start is None else SLOPE_PENALTY, start)
+
+    def current(self, rows: Rows, users: np.ndarray, are_new: bool) -> Tensor:
+        """With no factors this is the Bias baseline, which stays a plain sum."""
+        return self._solve_profiles(rows, users, SLOPE_PENALTY if self.width else HELD_FIXED, None)
+
+    def _solve_profiles(self, rows: Rows, users: np.ndarray, on_slope: float, start: Tensor | None) -> Tensor:
         prior = self.user_prior(users)
-        precision = pad(prior.precision, (0, 1, 0, 1))
-        precision[-1, -1] = HELD_FIXED
+        precision = pad(prior.precision * (1 if start is None else BRIDGE_WEIGHT), (0, 1, 0, 1))
+        precision[-1, -1] = on_slope
         center = pad(prior.center, (0, 1), value=1.0) if start is None else start
         return solve(rows, self.design, Prior(precision, center))
 

@@ -17,6 +17,7 @@ from recbole_cdr_plugin.solvers.adam import Adam
 from recbole_cdr_plugin.solvers.least_squares import Design, grams, sum_rows
 from recbole_cdr_plugin.trainer.bridged_lists import RANKING_PENALTIES, DirectFit, choose_prior_rows
 from recbole_cdr_plugin.trainer.context import Context
+from recbole_cdr_plugin.trainer.scoring import evidence
 
 RATING_PENALTIES = (1e7, 1e5, 1e4, 1e3, 1e2, 1e1)
 UNTUNED_RATING_PENALTY, UNTUNED_RANKING_PENALTY = 1e4, 60.0
@@ -191,5 +192,4 @@ class BridgeFit:
 
 def _trust(gains: Tensor) -> float:
     """How much of the network's correction to keep. The best of several epochs gains a little by luck."""
-    evidence = (gains.mean() / gains.std() * len(gains) ** 0.5).nan_to_num().item()  # in standard errors
-    return float(np.interp(evidence, [1.0, 4.0], [LEAST_TRUST, 1.0]))
+    return float(np.interp(evidence(gains.cpu().numpy()), [1.0, 4.0], [LEAST_TRUST, 1.0]))

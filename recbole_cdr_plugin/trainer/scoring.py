@@ -59,9 +59,20 @@ def plain_error(outcome: Outcome) -> float:
     """RMSE, or minus the discounted hits: how stages compare their own settings. Lower is better."""
     if outcome.predictions is not None:
         return float(np.sqrt(np.mean((outcome.predictions - outcome.asked.values) ** 2, dtype=float)))
+    return -float(list_gains(outcome).mean())
+
+
+def list_gains(outcome: Outcome) -> np.ndarray:
+    """Each user's discounted hits, as a share of the most that they could get."""
     discounts = 1 / np.log2(np.arange(outcome.hits.shape[1]) + 2)
     best = np.r_[1, discounts.cumsum()][np.minimum(outcome.asked.counts, len(discounts))]
-    return -float((outcome.hits @ discounts / best).mean())
+    return outcome.hits @ discounts / best
+
+
+def evidence(gains: np.ndarray) -> float:
+    """The mean of users' gains, in standard errors."""
+    spread = gains.std(ddof=1) if len(gains) > 1 else 0
+    return float(gains.mean() / spread * len(gains) ** 0.5) if spread else 0.0
 
 
 def metrics(config: Any, outcome: Outcome, item_counts: np.ndarray) -> dict[str, float]:

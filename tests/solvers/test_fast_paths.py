@@ -83,6 +83,21 @@ def test_each_half_sweep_is_the_minimum_that_autograd_finds(base):
     torch.testing.assert_close(fast.items()[1:, -1], held[1:], atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("is_bridged", [False, True])
+def test_a_served_profile_is_the_ridge_solution_with_its_own_slope(is_bridged):
+    factors, users = fresh(rating.RatingFactors, "MF"), np.arange(40)
+    with torch.no_grad():
+        factors.items.bias.normal_()
+        start = torch.randn(40, 5) if is_bridged else torch.eye(5)[-1].expand(40, 5)
+        found = factors.fold_in(ROWS, users, start) if is_bridged else factors.current(ROWS, users, True)
+        own = ROWS.take(np.array([7]))
+        x = factors.features().double().numpy()[own.columns]
+    weight = rating.BRIDGE_WEIGHT if is_bridged else 1
+    penalty = np.diag([weight] * 3 + [weight * rating.USER_BIAS_PENALTY, rating.SLOPE_PENALTY])
+    wanted = np.linalg.solve(x.T @ x + penalty, x.T @ own.values + penalty @ start[7].numpy())
+    np.testing.assert_allclose(found[7], wanted, atol=1e-4)
+
+
 def test_biases_converge_to_the_ridge_solution(monkeypatch):
     monkeypatch.setattr(rating, "BIAS_SWEEPS", 40)
     factors = fresh(rating.RatingFactors, "MF")
