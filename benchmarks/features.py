@@ -133,7 +133,7 @@ def warm_up() -> None:
     """Imports and kernels are loaded once in a process, and should not fall to its first case."""
     with tempfile.TemporaryDirectory() as folder:
         for settings in {}, {"objective": "ranking"}, {"recipe": "paper"}:
-            cdr.demo(**settings, epochs=1, data_path=folder)
+            cdr.demo(folder, Path(folder) / "runs", epochs=1, **settings)
 
 
 def measure(case: Case, interface: str) -> str:

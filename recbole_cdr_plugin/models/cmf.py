@@ -27,5 +27,7 @@ class CMF(StagedModel):
         return [FactorStage("joint", self.target, lambda c: c.both, lambda q: (q.known.both, q.asked))]
 
     def profiles(self, cohort: Cohort) -> Tensor:
+        if not self.is_paper:  # with no slope: one fitted to sparse source rows misleads in the target
+            return self.target.fold_in(cohort.both, cohort.users)
         are_new = cohort.new_source or cohort.new_target
         return self.target.current(cohort.both, cohort.users, are_new)
