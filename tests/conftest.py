@@ -1,5 +1,9 @@
 import logging
+import os
 import socket
+
+# Before torch loads. Tests compare processes bit for bit, and the number of threads orders sums.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
 import synthetic

@@ -16,6 +16,8 @@ def start_worker(threads: int, lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(lifeline,), daemon=True).start()
     tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which an abrupt end would leak
+    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():  # the user's choice stands
+        threads = max(1, int(limit))
     for name in THREAD_VARIABLES:
         # The caller's script may have imported numba already, which then refuses another value.
         if name != "NUMBA_NUM_THREADS" or "numba" not in sys.modules:
