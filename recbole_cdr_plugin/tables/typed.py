@@ -89,7 +89,7 @@ def _read_sheets(file: BinaryIO, reading: Reading) -> dict[str, list]:
         names = workbook.sheet_names if reading.options.sheet is None else [str(reading.options.sheet)]
         if not set(names) <= set(workbook.sheet_names):
             raise unknown("--sheet", names[0], workbook.sheet_names)
-        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        sheets = (workbook.get_sheet_by_name(name) for name in names)
         return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except CalamineError as error:
         problem = f"{reading.label} cannot be read as a workbook ({error})."

@@ -19,6 +19,8 @@ def pretended():
     with pytest.MonkeyPatch.context() as patch, PretendGpu():
         for name, value in CUDA.items():
             patch.setattr(torch.cuda, name, lambda *_, value=value: value)
+        for check in "_cuda_graph_capture_health_check", "_accelerator_graph_capture_health_check":
+            patch.setattr(torch.optim.Optimizer, check, lambda _: None, raising=False)  # it asks the driver
         patch.setattr(torch.serialization, "default_restore_location", lambda storage, _: storage)
         yield
 
