@@ -1,4 +1,4 @@
-"""Each test runs on a pretended GPU, and on a real one where there is one."""
+"""Tests that take `gpu` run on a pretended one, and on a real one where there is one."""
 
 from contextlib import contextmanager, nullcontext
 
@@ -6,8 +6,10 @@ import pandas as pd
 import pytest
 import torch
 from pretend_gpu import GPU, PretendGpu
+from synthetic import experiment
 
 import recbole_cdr_plugin as cdr
+from recbole_cdr_plugin.solvers import least_squares
 
 CUDA = {"is_available": True, "device_count": 1, "set_device": None, "get_device_capability": (7, 0)}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -43,6 +45,8 @@ def test_the_pretended_gpu_refuses_what_a_real_one_does():
     "chosen",
     [
         {"warm_start": True},
+        {"base_model": "FM"},
+        {"objective": "ranking"},
         {"base_model": "FM", "history_encoder": "DIFSR"},
         {"model": "SSCDR", "base_model": "GMF"},
         {"model": "DCDCSR", "base_model": "DNN"},
@@ -62,7 +66,7 @@ def test_gpu_agrees_with_cpu_and_its_model_loads_without_it(gpu, described, chos
         on_gpu = cdr.train(**settings)
     assert on_gpu.result["settings"]["device"] == "cuda:0"
     on_cpu = cdr.train(**settings, use_gpu=False)
-    assert on_gpu.result["test_result"] == pytest.approx(on_cpu.result["test_result"], rel=0.02, abs=0.02)
+    assert on_gpu.result["test_result"] == pytest.approx(on_cpu.result["test_result"], abs=0.02)
     if chosen.get("model") != "BPR":
         history = pd.DataFrame({"user_id": ["new"], "item_id": ["s1"], "rating": [5.0]})
         assert len(cdr.Recommender(on_gpu.folder).recommend(["new"], history=history)) == 10
@@ -76,6 +80,12 @@ def test_difsr_on_a_gpu(gpu, described, fusion):
         on_gpu = cdr.train("DIFSR", **settings)
     assert on_gpu.result["settings"]["device"] == "cuda:0"
     assert len(cdr.Recommender(on_gpu.folder).recommend(["u1"])) == 10
+
+
+def test_the_torch_path_for_other_devices_agrees_with_the_kernels(task, monkeypatch):
+    compiled = experiment(**task, epochs=2).result["test_result"]
+    monkeypatch.setattr(least_squares, "is_compiled", lambda tensor: False)
+    assert experiment(**task, epochs=2).result["test_result"] == pytest.approx(compiled, abs=2e-3)
 
 
 def test_a_base_alone_on_a_gpu(gpu, described):
