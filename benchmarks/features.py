@@ -158,7 +158,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     chosen = [case for case in cases() if re.search(arguments.only, case.name)]
-    warm_up()
+    if arguments.interface != "cli":
+        warm_up()
     for size in arguments.sizes:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)

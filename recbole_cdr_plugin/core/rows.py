@@ -132,9 +132,9 @@ class Rows:
         index = np.arange(starts[-1]) + np.repeat(ends - starts[1:], counts)
         return self._picked(starts, index)
 
-    def span(self, first: int, last: int) -> "Rows":
+    def span(self, owners: slice) -> "Rows":
         """Like `take` for a run of owners, without copying."""
-        starts = self.starts[first : last + 1]
+        starts = self.starts[owners.start : owners.stop + 1]
         return self._picked(starts - starts[0], slice(starts[0], starts[-1]))
 
     def _picked(self, starts: np.ndarray, index: np.ndarray | slice) -> "Rows":

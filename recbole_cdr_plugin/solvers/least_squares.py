@@ -46,7 +46,8 @@ def solve(rows: Rows, design: Design, prior: Prior) -> Tensor:
     if not is_compiled(solution):
         step = max(1, FLOATS_AT_ONCE // (design.d + 1) ** 2)
         for first in range(0, len(solution), step):
-            part, own = rows.span(first, first + step), slice(first, first + step)
+            own = slice(first, first + step)
+            part = rows.span(own)
             gram, rated = grams(part, design), torch.as_tensor(part.counts > 0, device=solution.device)
             root = torch.linalg.cholesky_ex(gram[:, :-1, :-1] + prior.precision).L
             right = gram[:, -1, :-1] + pull.expand_as(solution)[own]

@@ -63,6 +63,21 @@ def _replace_worst(items: Array, scores: Array, size: int, item: int, score: flo
 
 
 @kernel
+def _score_tile(tiles: Array, tile: int, groups: Array, group: int, found: Array) -> None:
+    width = tiles.shape[1]
+    a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0)
+    for j in range(width):
+        at = (tile * width + j) * TILE
+        low, high = load(tiles, at), load(tiles, at + LANES)
+        a, b = splat(groups[group, j, 0]), splat(groups[group, j, 1])
+        c, d = splat(groups[group, j, 2]), splat(groups[group, j, 3])
+        a0, a1, b0, b1 = a0 + a * low, a1 + a * high, b0 + b * low, b1 + b * high
+        c0, c1, d0, d1 = c0 + c * low, c1 + c * high, d0 + d * low, d1 + d * high
+    for at, part in enumerate((a0, a1, b0, b1, c0, c1, d0, d1)):
+        store(found, at * LANES, part)
+
+
+@kernel
 def _search(
     tiles: Array,
     numbers: Array,
@@ -97,16 +112,7 @@ def _search(
                 if not is_open:
                     continue
                 unfinished[n_unfinished], n_unfinished = first, n_unfinished + 1
-                a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0)
-                for j in range(width):
-                    at = (tile * width + j) * TILE
-                    low, high = load(tiles, at), load(tiles, at + LANES)
-                    a, b = splat(groups[group, j, 0]), splat(groups[group, j, 1])
-                    c, d = splat(groups[group, j, 2]), splat(groups[group, j, 3])
-                    a0, a1, b0, b1 = a0 + a * low, a1 + a * high, b0 + b * low, b1 + b * high
-                    c0, c1, d0, d1 = c0 + c * low, c1 + c * high, d0 + d * low, d1 + d * high
-                for at, part in enumerate((a0, a1, b0, b1, c0, c1, d0, d1)):
-                    store(found, at * LANES, part)
+                _score_tile(tiles, tile, groups, group, found)
                 for half in range(2 * count):
                     g, u = half // 2, first + half // 2
                     if any_at_least(load(found, half * LANES), splat(scores[u, 0])):

@@ -103,11 +103,11 @@ class BridgeFit:
         curvature = None if fitted_on is None else target.curvature(fitted_on)
         result = features.new_empty(len(users), target.size + 1, target.size + 1)
         for first in range(0, len(users), USERS_AT_ONCE):
-            index = np.arange(first, min(first + USERS_AT_ONCE, len(users)))
-            part, table = rows.take(index), features
+            own = slice(first, first + USERS_AT_ONCE)
+            part, table = rows.span(own), features
             if curvature is not None:
-                part, table = target.left_out(part, users[index], curvature)
-            result[index] = grams(part, Design(table, table @ origin[0]))
+                part, table = target.left_out(part, users[own], curvature)
+            result[own] = grams(part, Design(table, table @ origin[0]))
         result = allowing_own_offsets(result, target.width, OWN_OFFSET_PENALTY)
         return RatingLoss(result, torch.as_tensor(rows.counts).to(result))
 

@@ -64,9 +64,10 @@ def plain_error(outcome: Outcome) -> float:
 
 def list_gains(outcome: Outcome) -> np.ndarray:
     """Each user's discounted hits, as a share of the most that they could get."""
-    discounts = 1 / np.log2(np.arange(outcome.hits.shape[1]) + 2)
+    hits = outcome.hits
+    discounts = 1 / np.log2(np.arange(hits.shape[1]) + 2)
     best = np.r_[1, discounts.cumsum()][np.minimum(outcome.asked.counts, len(discounts))]
-    return outcome.hits @ discounts / best
+    return hits @ discounts / best
 
 
 def evidence(gains: np.ndarray) -> float:
