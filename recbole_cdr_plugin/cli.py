@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import logging
 import os
 import signal
@@ -60,19 +61,25 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
     predict.add_argument("--pairs", required=True, help="A file with user_id and item_id.")
     recommend = command(_recommend, "List the best target items for users.")
     recommend.add_argument("--topk", type=int, default=10)
-    recommend.add_argument("--allowed", help="A file of the only item ids that may be listed.")
-    recommend.add_argument("--excluded", help="A file of item ids that may not be listed.")
+    recommend.add_argument("--allowed", type=Path, help="A file of the only item ids that may be listed.")
+    recommend.add_argument(
+        "--excluded",
+        type=Path,
+        help="A file of item ids that may not be listed; with a user column, for those users.",
+    )
     explain = command(_explain, "Show which source items PTUPCDR weighted for users.")
     for asking in (recommend, explain):
         who = asking.add_mutually_exclusive_group(required=True)
-        who.add_argument("--users", help="A file of user ids.")
+        who.add_argument("--users", type=Path, help="A file of user ids.")
         who.add_argument("--user", action="append", help="One user's id; may be repeated.")
     for asking in (predict, recommend, explain):
         asking.add_argument("run", help="The folder that `cdr train` wrote.")
         asking.add_argument("--history", help="New source rows. With several sources: --history.DOMAIN=FILE.")
         if asking is not explain:
             asking.add_argument("--target_history", help="New target rows.")
-        asking.add_argument("--output", help="A .csv or .parquet file; by default the answer is printed.")
+        asking.add_argument(
+            "--output", help="A .csv, .tsv, .jsonl or .parquet file; by default the answer is printed."
+        )
         _add_options(asking, ReadOptions)
 
     export = command(_export, "Write user and item vectors as Parquet, for a vector index.")
@@ -244,6 +251,10 @@ def _report_thread_error(failure: threading.ExceptHookArgs) -> None:
 
 def run(words: Sequence[str] | None = None) -> NoReturn:
     """The program's entry point."""
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # redirected, it may have an encoding that lacks a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     warnings.filterwarnings("ignore", category=FutureWarning, module="recbole[.]")  # nothing a user can mend
     threading.excepthook = _report_thread_error

@@ -67,3 +67,36 @@ def random_rows(seed, n_owners=30, n_columns=20, density=0.3):
     is_rated[0] = is_rated[:, 0] = False
     owners, columns = is_rated.nonzero()
     return Rows.from_entries(owners, columns, random.normal(size=len(owners)), is_rated.shape)
+
+
+def clubs(n_users=400, n_items=60, per_user=6, seed=0):
+    """Each user is in one of four clubs, which has its own items in each domain, some more popular."""
+    random, size = np.random.default_rng(seed), n_items // 4
+
+    def domain(prefix):
+        chance = -np.log(np.arange(size) + 3) + random.gumbel(size=(n_users, size))
+        users = np.repeat(np.arange(n_users), per_user)
+        items = np.argsort(-chance, axis=1)[:, :per_user].ravel() + users % 4 * size
+        columns = {
+            "user_id": [f"u{user}" for user in users],
+            "item_id": [f"{prefix}{item}" for item in items],
+        }
+        return pd.DataFrame(columns).assign(rating=random.integers(1, 6, len(users)))
+
+    return domain("s"), domain("t")
+
+
+def served(source, target, **settings):
+    """Train on two frames in the current folder, and load the result."""
+    task = write("data", source, target)
+    return cdr.Recommender(cdr.train(**task, **settings, tensorboard_dir=False).folder)
+
+
+def ndcg(lists, wanted):
+    """At 10, as the mean over the users of `wanted`."""
+    hits = lists[lists["rank"] <= 10].merge(wanted[["user_id", "item_id"]])
+    gains = (1 / np.log2(hits["rank"] + 1)).groupby(hits.user_id).sum()
+    ideal = wanted.user_id.value_counts().map(
+        lambda count: (1 / np.log2(np.arange(min(count, 10)) + 2)).sum()
+    )
+    return (gains / ideal).fillna(0).mean()

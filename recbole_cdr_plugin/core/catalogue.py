@@ -1,7 +1,7 @@
 """The items of one or several source domains under one numbering."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,12 +14,12 @@ Entries = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]  # users,
 
 @dataclass(frozen=True)
 class Shelf:
-    """One domain's items, and the mean and spread by which its ratings are standardised."""
+    """One source's items. With `same_items`, an id that the target has too is one product."""
 
     name: str
     items: Vocabulary
-    mean: float = 0.0
-    spread: float = 1.0
+    has_ratings: bool = True
+    same_items: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,17 +42,26 @@ class Catalogue:
     def shelf_of(self, numbers: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.firsts, numbers, side="right") - 1
 
-    def standardised(self, numbers: np.ndarray, ratings: np.ndarray) -> np.ndarray:
-        """A missing rating counts as an average one."""
-        shelf = self.shelf_of(numbers) if len(self.shelves) > 1 else 0
-        mean, spread = np.array([(s.mean, s.spread) for s in self.shelves], np.float32).T
-        values = (ratings.astype(np.float32) - mean[shelf]) / spread[shelf]
-        return np.where(np.isnan(values), np.float32(0), values)
+    def twins_in(self, target: Vocabulary) -> np.ndarray:
+        """For each source item, the target's number of the same product, or 0."""
+        twins = np.zeros(len(self), np.int32)
+        for shelf, first in zip(self.shelves, self.firsts):
+            if shelf.same_items:
+                twins[first + 1 : first + len(shelf.items)] = target.encode(shelf.items.ids)
+        return twins
 
     def history(self, n_users: int, entries: Sequence[Entries]) -> Rows:
-        """Users' standardised rows over all shelves, from each shelf's entries in its own numbering."""
+        """Users' rows over all shelves, from each shelf's entries in its own numbering."""
         owners = np.concatenate([part[0] for part in entries])
         numbers = np.concatenate([part[1] + first for part, first in zip(entries, self.firsts)])
-        values = self.standardised(numbers, np.concatenate([part[2] for part in entries]))
+        values = np.concatenate([part[2] for part in entries])
         times = joined_times([(len(part[0]), part[3]) for part in entries])
         return Rows.from_entries(owners, numbers, values, (n_users, len(self)), times)
+
+
+def owned_items(source: Rows, target: Rows, twins: np.ndarray) -> Rows:
+    """The target items that users have: by a target row, or as the same product in a source."""
+    if not twins.any():
+        return target
+    at_home = replace(source, columns=twins[source.columns], n_columns=target.n_columns)
+    return target.followed_by(at_home.where(at_home.columns > 0))

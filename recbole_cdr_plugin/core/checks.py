@@ -8,12 +8,14 @@ from recbole_cdr_plugin.core.defaults import as_list
 from recbole_cdr_plugin.core.errors import SettingsError, unknown
 from recbole_cdr_plugin.core.ranges import require_number
 
-CHOICES = {
+CHOICES: dict[str, Any] = {
     "recipe": ("tuned", "paper"),
     "objective": ("rating", "ranking"),
     "base_model": ("MF", "GMF", "DNN", "FM"),
     "bridge_loss": ("task", "mapping"),
     "history_encoder": ("attention", "DIFSR"),
+    "user_matching": (None, "exact", "loose"),
+    "same_items": (None, True, False),
 }
 WHOLE_NUMBERS: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("seed", "split_seed"), (0, 2**32 - 1)),
@@ -55,7 +57,7 @@ ONLY_OBJECTIVE = {"Mean": "rating", "Bias": "rating", "Popularity": "ranking"}
 def check_values(settings: Mapping[str, Any]) -> None:
     for key, value in settings.items():
         if key in CHOICES and value not in CHOICES[key]:
-            raise unknown(key, value, CHOICES[key])
+            raise unknown(key, value, [str(choice) for choice in CHOICES[key] if choice is not None])
         if key in SWITCHES and value not in (True, False):
             raise SettingsError(f"{key} must be True or False, not {value!r}.")
         if key == "topk":

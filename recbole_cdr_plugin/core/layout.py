@@ -16,6 +16,9 @@ class Layout:
     item_attributes: list[Attribute] = field(default_factory=list)
     source_attributes: list[Attribute] = field(default_factory=list)
     user_field: str = USER
+    sources: tuple[tuple[int, bool], ...] = (
+        (1, False),
+    )  # each one's number of items, and whether it has ratings
 
     def num(self, name: str) -> int:
         """As RecBole's `Dataset.num`, which is all that its model classes ask of a dataset."""

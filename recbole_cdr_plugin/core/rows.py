@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -119,9 +120,16 @@ class Rows:
         kept[owners] = False
         return self.where(np.repeat(kept, self.counts)) if len(owners) else self
 
-    def reaching(self, threshold: dict[str, float] | None) -> "Rows":
-        """The entries that count as relevant under RecBole's `threshold` setting."""
-        return self.where(self.values >= next(iter(threshold.values()))) if threshold else self
+    def reaching(self, least: float | np.ndarray) -> "Rows":
+        """The entries whose value is not below `least`, which includes those that have none."""
+        is_below = self.values < least
+        return self.where(~is_below) if is_below.any() else self
+
+    def pattern(self) -> Any:
+        """A SciPy matrix with a one for each entry."""
+        from scipy.sparse import csr_matrix
+
+        return csr_matrix((np.ones(len(self), np.float32), self.columns, self.starts), self.shape, copy=True)
 
     def take(self, owners: np.ndarray, latest: int | None = None) -> "Rows":
         """The given owners, numbered from 0, each with all or only its `latest` entries."""
@@ -166,6 +174,11 @@ class Rows:
         matrix = np.zeros((self.shape[0], length), entries.dtype)
         matrix[self.owners, self.positions] = entries
         return matrix
+
+
+def least_relevant(threshold: dict[str, float] | None) -> float:
+    """The lowest rating that counts as a like: RecBole's `threshold`, or else anything above 0."""
+    return next(iter(threshold.values())) if threshold else float(np.finfo(np.float32).tiny)
 
 
 def joined_times(parts: list[tuple[int, np.ndarray | None]]) -> np.ndarray | None:

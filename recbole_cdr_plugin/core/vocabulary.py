@@ -15,6 +15,12 @@ def numbers_in(numbers: dict[str, int], ids: Iterable[str]) -> np.ndarray:
     return np.fromiter(map(numbers.get, ids, repeat(0)), np.int32)
 
 
+def normalized(ids: pa.Array) -> pa.Array:
+    """Ids without what spreadsheets and exports change: case, outer spaces, leading zeros and ".0"."""
+    plain = pc.utf8_lower(pc.utf8_trim_whitespace(ids))
+    return pc.replace_substring_regex(plain, r"(?s)^(\D*)0+(\d)|\.0+$", r"\1\2")
+
+
 class Vocabulary:
     """Distinct ids, numbered from 1. As in RecBole, 0 is padding; it also stands for an unknown id."""
 
@@ -56,3 +62,23 @@ class Vocabulary:
         ids = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(text))
         ids.validate(full=True)
         return cls(ids)
+
+
+class LooseVocabulary(Vocabulary):
+    """Ids that are equal once `normalized` have one number, and go by one of their spellings."""
+
+    @classmethod
+    def sorted(cls, *columns: pa.Array) -> "Vocabulary":
+        """The last column's spelling wins."""
+        spellings = pa.concat_arrays([Vocabulary.sorted(column).ids for column in reversed(columns)])
+        keys = normalized(spellings)
+        return cls(spellings.take(pc.index_in(Vocabulary.sorted(keys).ids, keys)))
+
+    @cached_property
+    def _keys(self) -> Vocabulary:
+        return Vocabulary(normalized(self.ids))
+
+    def encode(self, ids: pa.Array | pa.ChunkedArray | Iterable[str]) -> np.ndarray:
+        if isinstance(ids, pa.Array | pa.ChunkedArray):
+            return self._keys.encode(normalized(ids))
+        return self._keys.encode(normalized(pa.array(ids, pa.string())).to_pylist())

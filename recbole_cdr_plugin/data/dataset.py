@@ -17,7 +17,7 @@ from recbole_cdr_plugin.core.checks import check_two_domains
 from recbole_cdr_plugin.core.defaults import as_list
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
 from recbole_cdr_plugin.core.layout import Layout
-from recbole_cdr_plugin.core.rows import Question, Rows
+from recbole_cdr_plugin.core.rows import Question, Rows, least_relevant
 from recbole_cdr_plugin.core.vocabulary import Vocabulary
 from recbole_cdr_plugin.data.domains import domains_of
 from recbole_cdr_plugin.data.split import split_users
@@ -85,7 +85,9 @@ class CrossDomainDataset(Dataset):
 
     def _held_out(self, question: Question) -> "CrossDomainDataset":
         """Under a threshold only the rows that reach it are asked, of the users who have any."""
-        asked = question.asked.reaching(self.config["threshold"])
+        asked = question.asked
+        if self.config["objective"] == "ranking":
+            asked = asked.reaching(least_relevant(self.config["threshold"]))
         users = np.flatnonzero(asked.counts)
         question = Question(question.known.take(users), asked.take(users))
         part = self.copy(self._interaction(question.asked, question.known.users))
@@ -104,7 +106,10 @@ class CrossDomainDataset(Dataset):
     @cached_property
     def layout(self) -> Layout:
         domains, catalogue = self.split.domains, self.split.catalogue
-        layout = Layout(self.user_num, self.item_num, len(catalogue), user_field=self.uid_field)
+        sources = tuple((len(shelf.items), shelf.has_ratings) for shelf in catalogue.shelves)
+        layout = Layout(
+            self.user_num, self.item_num, len(catalogue), user_field=self.uid_field, sources=sources
+        )
         is_fm = self.config["base_model"] == "FM"
         if is_fm or self.config["history_encoder"] == "DIFSR":
             parts = [self._attributes("item", shelf.name, shelf.items) for shelf in catalogue.shelves]

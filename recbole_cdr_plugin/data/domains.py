@@ -16,7 +16,8 @@ from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER, atomic_path
 from recbole_cdr_plugin.core.defaults import source_names
 from recbole_cdr_plugin.core.errors import DataError, SettingsError, unknown
 from recbole_cdr_plugin.core.rows import Rows
-from recbole_cdr_plugin.core.vocabulary import Vocabulary
+from recbole_cdr_plugin.core.vocabulary import LooseVocabulary, Vocabulary
+from recbole_cdr_plugin.data.linking import check_spellings
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def load_ahead(settings: Mapping[str, Any], data_path: Path) -> Future[Domains]:
     return ThreadPoolExecutor(1).submit(_load, *_files(settings, data_path))
 
 
-def _files(settings: Mapping[str, Any], data_path: Path) -> tuple[tuple[Path, ...], Path | None, object]:
+def _files(settings: Mapping[str, Any], data_path: Path) -> tuple[Any, ...]:
     names = [*source_names(settings), str(settings.get("target_domain"))]
     if len(names) < 2 or not settings.get("target_domain"):
         raise SettingsError("Both source_domain and target_domain must be set.")
@@ -57,7 +58,12 @@ def _files(settings: Mapping[str, Any], data_path: Path) -> tuple[tuple[Path, ..
     files = tuple(_existing(data_path, name) for name in names)
     listed = atomic_path(data_path, names[-1], "item")  # FM also scores items that only this file has
     unrated = listed if settings.get("base_model") == "FM" and listed.exists() else None
-    return files, unrated, tuple(file_stamp(path) for path in (*files, unrated) if path)
+    return (
+        files,
+        unrated,
+        settings.get("user_matching"),
+        tuple(file_stamp(path) for path in (*files, unrated) if path),
+    )
 
 
 def file_stamp(path: Path) -> tuple[int, int, int]:
@@ -74,10 +80,14 @@ def _existing(data_path: Path, name: str) -> Path:
 
 
 @lru_cache(maxsize=2)
-def _load(files: tuple[Path, ...], unrated: Path | None, _stamps: object) -> Domains:
+def _load(files: tuple[Path, ...], unrated: Path | None, matching: str | None, _stamps: object) -> Domains:
     with ThreadPoolExecutor() as pool:
         tables = list(pool.map(_read, files))
-        users = Vocabulary.sorted(*(table[USER].dictionary for table in tables))
+        ids = [table[USER].dictionary for table in tables]
+        if matching is None:
+            for source_ids in ids[:-1]:
+                check_spellings(source_ids, ids[-1])
+        users = (LooseVocabulary if matching == "loose" else Vocabulary).sorted(*ids)
         extras = [None] * (len(files) - 1) + [unrated]
         *sources, target = pool.map(_domain, files, tables, [users] * len(files), extras)
     del tables

@@ -3,7 +3,7 @@
 import numpy as np
 from recbole.data.interaction import Interaction
 
-from recbole_cdr_plugin.core.rows import Rows
+from recbole_cdr_plugin.core.rows import Rows, least_relevant
 from recbole_cdr_plugin.data.dataset import CrossDomainDataset
 
 
@@ -27,4 +27,7 @@ class JointDataset(CrossDomainDataset):
 
     def _training_rows(self) -> Rows:
         tuning = self.split.training.tuning
-        return tuning.target.reaching(self.config["threshold"]).beside(tuning.source)
+        least, catalogue = least_relevant(self.config["threshold"]), self.split.catalogue
+        per_source = np.array([least if shelf.has_ratings else 0 for shelf in catalogue.shelves], np.float32)
+        source = tuning.source.reaching(per_source[catalogue.shelf_of(tuning.source.columns)])
+        return tuning.target.reaching(least).beside(source)

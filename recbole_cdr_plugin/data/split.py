@@ -1,28 +1,22 @@
 """Whole users held out, and everything that each part of a run may see as a result."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from recbole_cdr_plugin.core.atomic import USER
-from recbole_cdr_plugin.core.catalogue import Catalogue, Shelf
+from recbole_cdr_plugin.core.catalogue import Catalogue, Shelf, owned_items
 from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.core.rows import Cohort, Question, Rows
 from recbole_cdr_plugin.data.domains import Domain, Domains
+from recbole_cdr_plugin.data.linking import are_same_items
 from recbole_cdr_plugin.tables.reader import read_ids
 
 FEWEST_TO_TRAIN, FEWEST_TO_VALIDATE = 2, 5
-RESPELLINGS: dict[str, Callable[[str], str]] = {
-    "letter case": str.casefold,
-    "spaces around them (see `cdr convert --id_spaces=trim`)": str.strip,
-    'a trailing ".0"': lambda token: re.sub(r"\.0+$", "", token),
-    "leading zeros": lambda token: token.lstrip("0"),
-    'case, spaces and a trailing ".0"': lambda token: re.sub(r"\.0+$", "", token.strip().casefold()),
-}
 
 
 @dataclass(frozen=True)
@@ -44,6 +38,10 @@ class Split:
     hidden_for_test: int
     hidden_for_validation: int
 
+    def owned(self, cohort: Cohort) -> Rows:
+        """The target items that may not be listed for these users."""
+        return owned_items(cohort.source, cohort.target, self.catalogue.twins_in(self.domains.target.items))
+
     @cached_property
     def counts(self) -> dict[str, Any]:
         def sizes(domain: Domain) -> dict[str, Any]:
@@ -56,6 +54,7 @@ class Split:
             "sources": [sizes(domain) for domain in self.domains.sources],
             "target": sizes(self.domains.target),
             "shared_users": self.n_shared,
+            "sources_with_same_items": [shelf.name for shelf in self.catalogue.shelves if shelf.same_items],
             "validation_users": len(valid.known) if valid else 0,
             "test_users": len(self.test.known),
             "test_rows": len(self.test.asked),
@@ -74,14 +73,17 @@ def split_users(domains: Domains, settings: Mapping[str, Any]) -> Split:
     random = np.random.RandomState(settings["split_seed"])
     test, valid = _held_out(domains, random.permutation(shared), settings)
 
+    training_rows = target.without(test)
+    shelves = [_shelf(d, domains.target, training_rows, settings["same_items"]) for d in domains.sources]
+    catalogue = Catalogue(tuple(shelves))
+
     def source_without(held_out: np.ndarray, sources: list[Rows]) -> list[Rows]:
         if not settings["hide_shared_items"]:
             return sources
-        return [_hide(rows, d, domains.target, held_out) for rows, d in zip(sources, domains.sources)]
+        return [_hide(rows, shelf, domains.target, held_out) for rows, shelf in zip(sources, shelves)]
 
     for_test = source_without(test, [domain.rows for domain in domains.sources])
     for_valid = source_without(valid, for_test)
-    catalogue = Catalogue(tuple(_shelf(d, rows, settings) for d, rows in zip(domains.sources, for_valid)))
     source = _joined(catalogue, for_test)
     valid_source = source if for_valid == for_test else _joined(catalogue, for_valid)
     if settings["shuffle_histories"]:
@@ -95,7 +97,7 @@ def split_users(domains: Domains, settings: Mapping[str, Any]) -> Split:
             Cohort(users, rows.take(users), Rows.empty(len(users), target.n_columns)), target.take(users)
         )
 
-    final = Cohort(np.arange(len(domains.users)), source, target.without(test))
+    final = Cohort(np.arange(len(domains.users)), source, training_rows)
     tuning = Cohort(final.users, valid_source, final.target.without(valid)) if len(valid) else final
     training = Training(final, tuning, question(valid, valid_source) if len(valid) else None)
     hidden = sum(len(d.rows) for d in domains.sources) - len(source), len(source) - len(valid_source)
@@ -120,7 +122,11 @@ def _held_out(
 
 
 def _listed_users(domains: Domains, shared: np.ndarray, listed: Any) -> np.ndarray:
-    ids = read_ids(listed, USER)
+    try:
+        ids = read_ids(listed, USER)
+    except DataError as error:  # its cure is a reading option, which `train` does not take
+        cause = re.split(r"(?<=\.) (?=[^.]*--)", str(error))[0]
+        raise DataError(f"{cause} test_users must be UTF-8 text with a user_id column.") from None
     users = domains.users.encode(ids)
     outside = np.flatnonzero(~np.isin(users, shared))
     if len(outside) or not len(users):
@@ -131,8 +137,10 @@ def _listed_users(domains: Domains, shared: np.ndarray, listed: Any) -> np.ndarr
     return np.unique(users)
 
 
-def _hide(rows: Rows, source: Domain, target: Domain, held_out: np.ndarray) -> Rows:
+def _hide(rows: Rows, source: Shelf, target: Domain, held_out: np.ndarray) -> Rows:
     """Drop the source rows whose user and item id also stand among the held-out target rows."""
+    if not source.same_items:
+        return rows
     asked = target.rows.take(held_out)
     in_source = np.r_[0, source.items.encode(target.items.ids)][asked.columns]
     answers = (held_out[asked.owners] * rows.n_columns + in_source)[in_source > 0]
@@ -140,17 +148,15 @@ def _hide(rows: Rows, source: Domain, target: Domain, held_out: np.ndarray) -> R
     return rows.where(~is_answer) if is_answer.any() else rows
 
 
-def _shelf(domain: Domain, rows: Rows, settings: Mapping[str, Any]) -> Shelf:
-    if not len(rows):
-        raise DataError(f"Every row of {domain.name} repeats a held-out row of the target.")
-    if settings["recipe"] == "paper":
-        return Shelf(domain.name, domain.items)
-    return Shelf(domain.name, domain.items, *rows.moments)
+def _shelf(source: Domain, target: Domain, training: Rows, same_items: bool | None) -> Shelf:
+    if same_items is None:
+        same_items = are_same_items(source.rows, source.items, training, target.items)
+    return Shelf(source.name, source.items, source.has_ratings, same_items)
 
 
 def _joined(catalogue: Catalogue, sources: list[Rows]) -> Rows:
     if len(sources) == 1:
-        return replace(sources[0], values=catalogue.standardised(sources[0].columns, sources[0].values))
+        return sources[0]
     return catalogue.history(
         sources[0].shape[0], [(rows.owners, rows.columns, rows.values, rows.times) for rows in sources]
     )
@@ -159,13 +165,6 @@ def _joined(catalogue: Catalogue, sources: list[Rows]) -> Rows:
 def _no_shared_users(domains: Domains, in_source: np.ndarray) -> DataError:
     source, target = (domains.users.tokens[mask] for mask in (in_source, domains.target.rows.counts > 0))
     start = f"{', '.join(d.name for d in domains.sources)} and {domains.target.name} share no users"
-    for difference, respell in RESPELLINGS.items():
-        respelt = {respell(token): token for token in source}
-        if twin := next((token for token in target if respell(token) in respelt), None):
-            example = f"'{respelt[respell(twin)]}' and '{twin}'"
-            return DataError(
-                f"{start}, but some ids differ only in {difference}: {example}. Spell them alike."
-            )
     return DataError(
         f"{start}: their ids look like '{source[0]}' and '{target[0]}'. A user needs one id in both."
     )

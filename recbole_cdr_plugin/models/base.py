@@ -16,7 +16,7 @@ from torch import Tensor
 from recbole_cdr_plugin.core.attributes import Attribute
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
 from recbole_cdr_plugin.core.layout import Basis, Layout
-from recbole_cdr_plugin.core.rows import Cohort, Question, Rows
+from recbole_cdr_plugin.core.rows import Cohort, Question, Rows, least_relevant
 from recbole_cdr_plugin.networks.factors import Factors
 from recbole_cdr_plugin.networks.paper_factors import PaperFactors
 from recbole_cdr_plugin.networks.ranking_factors import RankingFactors
@@ -63,6 +63,10 @@ class StagedModel(GeneralRecommender):
     needs_source = False
     source_basis = Basis.fallback_user  # of a user with source rows only
     scale: Tensor  # mean, spread, lowest and highest of the training ratings
+    source_scales: Tensor  # mean and spread of each source's ratings
+    least_relevant: Tensor  # for ranking: the lowest rating that counts, in each source and then the target
+    transfer_share: Tensor  # how far a cold user's vector leaves the baseline's
+    list_weight: Tensor  # for ratings: what a predicted spread adds to an item's log popularity in lists
     user_vectors: Tensor
     item_vectors: Tensor
     is_published: Tensor
@@ -84,6 +88,14 @@ class StagedModel(GeneralRecommender):
         self.base, self.width = config["base_model"], config["embedding_size"]
         size = self.build()
         self.register_buffer("scale", torch.tensor([0.0, 1.0, -inf, inf]))
+        self.register_buffer("source_scales", torch.tensor([[0.0, 1.0]] * len(self.layout.sources)))
+        thresholds = [config["threshold"] if has_ratings else None for _, has_ratings in self.layout.sources]
+        least = [least_relevant(threshold) for threshold in (*thresholds, config["threshold"])]
+        self.register_buffer(
+            "least_relevant", torch.tensor(least if self.is_ranking else [-inf] * len(least)).float()
+        )
+        self.register_buffer("transfer_share", torch.ones(()))
+        self.register_buffer("list_weight", torch.zeros(()))
         self.register_buffer("user_vectors", blank_table(self.n_users, size))
         self.register_buffer("item_vectors", blank_table(self.n_items, size))
         self.register_buffer("is_published", torch.tensor(False))
@@ -107,7 +119,9 @@ class StagedModel(GeneralRecommender):
         return self.target.features()[: self.n_items]
 
     def basis(self, cohort: Cohort) -> np.ndarray:
-        cold = np.where(cohort.source.counts > 0, self.source_basis, Basis.fallback_user)
+        cold = np.where(
+            self.relevant_source(cohort.source).counts > 0, self.source_basis, Basis.fallback_user
+        )
         if self.is_paper and self.source_basis == Basis.fallback_user:
             cold = np.where((cohort.users > 0) & (not cohort.new_target), Basis.untrained, cold)
         return np.where(self.relevant(cohort.target).counts > 0, Basis.target_ratings, cold).astype(np.uint8)
@@ -126,19 +140,46 @@ class StagedModel(GeneralRecommender):
 
     def note_scale(self, target: Rows) -> None:
         if not len(self.relevant(target)):
-            raise DataError("No target row is left to train on. Is the threshold too high?")
+            raise DataError(
+                "No target rating is above 0 or reaches the threshold, so no row counts as a like."
+            )
         if not (self.is_paper or self.is_ranking):
             self.scale.copy_(torch.tensor([*target.moments, target.values.min(), target.values.max()]))
 
     def relevant(self, rows: Rows) -> Rows:
-        return rows.reaching(self.config["threshold"])
+        return rows.reaching(self.least_relevant[-1].item())
+
+    def _source_of(self, rows: Rows) -> np.ndarray | int:
+        sizes = [size for size, _ in self.layout.sources]
+        return np.searchsorted(np.cumsum(sizes), rows.columns, side="right") if len(sizes) > 1 else 0
+
+    def relevant_source(self, rows: Rows) -> Rows:
+        return rows.reaching(self.least_relevant.cpu().numpy()[self._source_of(rows)])
+
+    def note_source_scales(self, source: Rows) -> None:
+        if self.is_paper or not self.needs_source:
+            return
+        source = self.relevant_source(source)
+        for number in range(len(self.source_scales)):
+            own = source.where(np.broadcast_to(self._source_of(source) == number, len(source)))
+            if not len(own):
+                raise DataError("No rating of a source is above 0 or reaches the threshold.")
+            self.source_scales[number] = torch.tensor(own.moments).to(self.source_scales)
+
+    def prepared_source(self, rows: Rows) -> Rows:
+        """A missing rating counts as an average one."""
+        rows = self.relevant_source(rows)
+        mean, spread = self.source_scales.cpu().numpy()[self._source_of(rows)].T
+        return replace(rows, values=np.nan_to_num((rows.values - mean) / spread))
 
     def prepared(self, rows: Rows) -> Rows:
         mean, spread = self.scale[:2].tolist()
         return self.relevant(rows) if self.is_ranking else replace(rows, values=(rows.values - mean) / spread)
 
     def prepared_cohort(self, cohort: Cohort) -> Cohort:
-        return replace(cohort, target=self.prepared(cohort.target))
+        return replace(
+            cohort, source=self.prepared_source(cohort.source), target=self.prepared(cohort.target)
+        )
 
     @torch.no_grad()
     def embed(self, cohort: Cohort) -> Tensor:

@@ -71,7 +71,9 @@ class BridgedModel(StagedModel):
 
     def _carried_across(self, cohort: Cohort) -> Tensor:
         users = self.read(cohort)
-        profiles = self.target.for_cold_users(self.bridge(users))
+        profiles = self.target.for_cold_users(self.transfer_share * self.bridge(users))
         if len(cohort.target):
             profiles = self.target.fold_in(cohort.target, cohort.users, start=profiles)
-        return torch.cat([profiles, self.bridge.features(users)], 1) if self.direct.shape[1] else profiles
+        if not self.direct.shape[1]:
+            return profiles
+        return torch.cat([profiles, self.transfer_share * self.bridge.features(users)], 1)

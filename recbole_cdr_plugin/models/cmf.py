@@ -1,3 +1,4 @@
+import torch
 from torch import Tensor
 
 from recbole_cdr_plugin.core.attributes import placed
@@ -28,6 +29,15 @@ class CMF(StagedModel):
 
     def profiles(self, cohort: Cohort) -> Tensor:
         if not self.is_paper:  # with no slope: one fitted to sparse source rows misleads in the target
-            return self.target.fold_in(cohort.both, cohort.users)
+            profiles = self.target.fold_in(cohort.both, cohort.users)
+            baseline = self.target.from_bridge(profiles.new_zeros(1, self.target.outputs))
+            if self.is_ranking:
+                baseline = torch.cat([torch.zeros_like(profiles[:, :-1]), profiles[:, -1:]], 1)
+            is_cold = torch.as_tensor(
+                (cohort.target.counts == 0) & (cohort.source.counts > 0), device=profiles.device
+            )
+            return torch.where(
+                is_cold[:, None], torch.lerp(baseline, profiles, self.transfer_share), profiles
+            )
         are_new = cohort.new_source or cohort.new_target
         return self.target.current(cohort.both, cohort.users, are_new)

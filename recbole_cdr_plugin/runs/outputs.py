@@ -13,14 +13,15 @@ import torch
 from recbole_cdr_plugin.core import __version__
 from recbole_cdr_plugin.core.atomic import ITEM, RATING, USER, atomic_path, read_header
 from recbole_cdr_plugin.core.attributes import is_title, rows_of_known_ids
-from recbole_cdr_plugin.core.catalogue import Catalogue
+from recbole_cdr_plugin.core.catalogue import Catalogue, Shelf, owned_items
 from recbole_cdr_plugin.core.files import replacing, write_text
 from recbole_cdr_plugin.core.folder import CHECKPOINT, RESULT, TEST_ROWS
 from recbole_cdr_plugin.core.layout import Layout
 from recbole_cdr_plugin.core.rows import Cohort, Rows
 from recbole_cdr_plugin.core.vocabulary import Vocabulary
-from recbole_cdr_plugin.data.dataloader import training_of
+from recbole_cdr_plugin.data.dataloader import rows_of, training_of
 from recbole_cdr_plugin.data.dataset import CrossDomainDataset
+from recbole_cdr_plugin.data.split import _joined
 from recbole_cdr_plugin.runs.experiment import Experiment
 from recbole_cdr_plugin.serving.embedders import PUBLISHED, SequenceEmbedder
 from recbole_cdr_plugin.serving.saved import BY_ATTRIBUTES, RATED, UNTRAINED, Snapshot, save
@@ -100,6 +101,22 @@ def _of_stages(experiment: Experiment) -> Snapshot:
     user_vectors, item_vectors = (weights.pop(name) for name in PUBLISHED)
     for name in model.unsaved():
         del weights[name]
+    is_cross = isinstance(dataset, CrossDomainDataset)
+    if is_cross:
+        target = dataset.split.domains.target
+        owned = owned_items(
+            _joined(catalogue, [d.rows for d in dataset.split.domains.sources]),
+            target.rows,
+            catalogue.twins_in(items),
+        )
+        titles = source_titles(dataset.root, Catalogue((Shelf(target.name, items),)))
+    else:
+        owned = known.target
+        for loader in filter(None, experiment.loaders[1:]):
+            owned = owned.followed_by(rows_of(loader._dataset))
+        titles = source_titles(
+            Path(dataset.dataset_path).parent, Catalogue((Shelf(dataset.dataset_name, items),))
+        )
     limits = model.scale[2:].tolist()
     return Snapshot(
         plain_settings(experiment.config),
@@ -115,6 +132,9 @@ def _of_stages(experiment: Experiment) -> Snapshot:
         weights,
         limits if np.isfinite(limits).all() else None,
         source_titles(dataset.root, catalogue) if catalogue.shelves else Vocabulary([]),
+        titles,
+        owned,
+        target.has_ratings if is_cross else experiment.config["RATING_FIELD"] in dataset.inter_feat,
     )
 
 
@@ -135,7 +155,18 @@ def _of_sequences(experiment: Experiment) -> Snapshot:
     vectors = user_vectors, item_vectors, user_basis, item_basis
     settings = plain_settings(experiment.config)
     return Snapshot(
-        settings, layout, dataset.users, dataset.items, Catalogue(), known, *vectors, _weights(model)
+        settings,
+        layout,
+        dataset.users,
+        dataset.items,
+        Catalogue(),
+        known,
+        *vectors,
+        _weights(model),
+        titles=source_titles(
+            Path(dataset.dataset_path).parent, Catalogue((Shelf(dataset.dataset_name, dataset.items),))
+        ),
+        has_ratings=False,
     )
 
 

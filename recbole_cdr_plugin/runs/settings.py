@@ -39,6 +39,8 @@ SPLIT_KEYS = (
     "test_users",
     "valid_ratio",
     "split_seed",
+    "user_matching",
+    "same_items",
     "hide_shared_items",
     "shuffle_histories",
 )

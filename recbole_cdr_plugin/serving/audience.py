@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
-from recbole_cdr_plugin.core.catalogue import Entries
-from recbole_cdr_plugin.core.errors import SettingsError, unknown
+from recbole_cdr_plugin.core.catalogue import Entries, owned_items
+from recbole_cdr_plugin.core.errors import DataError, SettingsError, unknown
 from recbole_cdr_plugin.core.rows import Cohort, Rows
-from recbole_cdr_plugin.core.vocabulary import Vocabulary, numbers_in
+from recbole_cdr_plugin.core.vocabulary import LooseVocabulary, Vocabulary, numbers_in
 from recbole_cdr_plugin.serving.saved import UNTRAINED, SavedModel
 from recbole_cdr_plugin.tables.options import ReadOptions
 from recbole_cdr_plugin.tables.reader import read_table
@@ -32,8 +32,6 @@ class Audience:
             if target_history is not None:
                 raise SettingsError("This model has one domain. Give history or target_history, not both.")
             history, target_history = None, history
-        if history is not None or target_history is not None:
-            self._places = dict(zip(ids, range(1, len(ids) + 1)))
         self.given_source = None if history is None else self._source_rows(history)
         self.given_target = None if target_history is None else self._target_rows(target_history)
         if self.unknown_items:
@@ -73,26 +71,47 @@ class Audience:
         own = trained.take(self.numbers)
         return own if given is None else own.followed_by(given, keep_repeats=self.is_sequential)
 
-    def _entries(
-        self, source: Any, items: Vocabulary, needs_ratings: bool, usable: np.ndarray | None = None
-    ) -> Entries:
-        required, optional = (
-            ([USER, ITEM, RATING], [TIME]) if needs_ratings else ([USER, ITEM], [RATING, TIME])
+    def _entries(self, source: Any, domain: str | None, items: Vocabulary, has_ratings: bool) -> Entries:
+        """`domain` is a source's name, or None for the target."""
+        trained_on, is_rating = (
+            self.saved.trained_on[domain],
+            self.saved.settings.get("objective") == "rating",
         )
+        required = [*[USER] * (len(self.ids) != 1), ITEM, *[RATING] * is_rating]
+        optional = [field for field in (USER, RATING, TIME) if field not in required]
         table = read_table(source, required, optional, self.options)
-        owners, columns = (
-            numbers_in(self._places, table[USER].to_pylist()) - 1,
-            items.encode(table[ITEM].to_pylist()),
-        )
-        if len(table) and owners.max() < 0:
-            logger.warning(
-                f"The history has none of the users asked about; its ids look like '{table[USER][0]}'."
-            )
-        is_known = columns > 0 if usable is None else usable[columns] != UNTRAINED
+        names = table.column_names
+        owners = self.places(table[USER].to_pylist()) if USER in names else np.zeros(len(table), np.int32)
+        columns = items.encode(table[ITEM].to_pylist())
+        is_known = columns > 0 if domain else self.saved.item_basis[columns] != UNTRAINED
         self.unknown_items += int(np.count_nonzero((owners >= 0) & ~is_known))
-        kept, names = (owners >= 0) & is_known, table.column_names
-        ratings = table[RATING].to_numpy()[kept] if RATING in names else np.full(kept.sum(), np.nan)
-        return owners[kept], columns[kept], ratings, table[TIME].to_numpy()[kept] if TIME in names else None
+        ratings = table[RATING].to_numpy() if RATING in names else np.full(len(table), np.nan)
+        if not has_ratings:
+            ratings = np.where(ratings <= 0, ratings, np.nan)
+        checked = slice(None) if is_rating else ratings > 0  # for ranking, 0 is no like on any scale
+        trained_on.check_ratings(owners[checked], ratings[checked])
+        times = table[TIME].to_numpy() if TIME in names and trained_on.has_unix_times is not None else None
+        if times is not None:
+            trained_on.check_times(times)
+        kept = (owners >= 0) & is_known
+        return owners[kept], columns[kept], ratings[kept], None if times is None else times[kept]
+
+    def places(self, ids: list[str]) -> np.ndarray:
+        """Where each id stands among the request's users, or -1."""
+        places = numbers_in(dict(zip(self.ids, range(1, len(self.ids) + 1))), ids) - 1
+        if len(ids) and len(self.ids) and places.max() < 0:
+            near = LooseVocabulary(self.ids).encode(ids)
+            if near.any():
+                raise DataError(
+                    f"A table names the user '{ids[near.argmax()]}', "
+                    f"and the request '{self.ids[near.max() - 1]}'. Spell them alike."
+                )
+        return places
+
+    def owned(self) -> Rows:
+        """The items that may not be listed for the users."""
+        owned = self._joined(self.saved.owned, self.given_target)
+        return owned if self.given_source is None else owned_items(self.given_source, owned, self.saved.twins)
 
     def _source_rows(self, history: Any) -> Rows:
         catalogue = self.saved.catalogue
@@ -105,10 +124,9 @@ class Audience:
             history = {names[0]: history}
         for name in history.keys() - set(names):
             raise unknown("source domain", name, names)
-        needs_ratings = self.saved.settings["objective"] == "rating"
         nothing = np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0), None
         entries = [
-            self._entries(history[shelf.name], shelf.items, needs_ratings)
+            self._entries(history[shelf.name], shelf.name, shelf.items, shelf.has_ratings)
             if shelf.name in history
             else nothing
             for shelf in catalogue.shelves
@@ -117,9 +135,8 @@ class Audience:
 
     def _target_rows(self, history: Any) -> Rows:
         saved = self.saved
-        needs_ratings = saved.settings.get("objective") == "rating" or bool(saved.settings.get("threshold"))
-        owners, columns, ratings, times = self._entries(history, saved.items, needs_ratings, saved.item_basis)
-        shape = len(self.ids), len(saved.items)
-        return Rows.from_entries(
-            owners, columns, np.nan_to_num(ratings, nan=1), shape, times, self.is_sequential
+        owners, columns, ratings, times = self._entries(
+            history, None, saved.items, saved.description["has_ratings"]
         )
+        shape = len(self.ids), len(saved.items)
+        return Rows.from_entries(owners, columns, ratings, shape, times, self.is_sequential)

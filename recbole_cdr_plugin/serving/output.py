@@ -8,30 +8,47 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from recbole_cdr_plugin.core.errors import SettingsError
 from recbole_cdr_plugin.core.files import replacing
 from recbole_cdr_plugin.serving.recommender import Recommender
 
+OTHER_FORMATS = (
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".zip", ".bz2", ".xz", ".zst", ".feather", ".arrow"),
+    *(".orc", ".avro", ".pkl", ".pickle", ".npy", ".npz", ".h5", ".db", ".sqlite", ".xml", ".html", ".pdf"),
+    *(".yaml", ".yml"),
+)
+
+
+def check_name(path: str | Path) -> None:
+    """Refuse a name that promises a format which is not written."""
+    if Path(path).suffix.lower() in OTHER_FORMATS:
+        raise SettingsError(f"{path} cannot be written. End the name in .csv, .tsv, .jsonl or .parquet.")
+
 
 def write_answer(frame: pd.DataFrame, path: str | Path) -> None:
-    """Parquet if the name says so, or else CSV. Ids are written exactly as they are."""
+    """In the format that the name says, or else as CSV. Ids are written exactly as they are."""
+    check_name(path)
+    suffix = Path(path).suffix.lower()
     with replacing(Path(path).expanduser()) as partial, open(partial, "wb") as file:
-        if str(path).lower().endswith(".parquet"):
+        if suffix in (".parquet", ".pq"):
             frame.to_parquet(file, index=False)
+        elif suffix in (".json", ".jsonl", ".ndjson"):
+            frame.to_json(file, orient="records", lines=suffix != ".json")
         else:
-            write_csv(frame, file)
+            write_csv(frame, file, "\t" if suffix == ".tsv" else ",")
 
 
-def write_csv(frame: pd.DataFrame, file: BinaryIO) -> None:
+def write_csv(frame: pd.DataFrame, file: BinaryIO, separator: str = ",") -> None:
     table = pa.Table.from_pandas(frame, preserve_index=False)
-    texts = [column for column in table.columns if column.type == pa.string()]
-    needs_quotes = any(
-        pc.any(pc.match_substring_regex(column.unique(), '[",\r\n]')).as_py() for column in texts
-    )
-    file.write((",".join(table.column_names) + "\n").encode())
+    if "title" in frame and len(frame):  # a spreadsheet would run such a title as a formula
+        titles = pc.replace_substring_regex(table["title"], r"^([=+@\t\r-])", r"'\1")
+        table = table.set_column(table.column_names.index("title"), "title", titles)
+    texts = [column.unique() for column in table.columns if column.type == pa.string()]
+    needs_quotes = any(pc.match_substring_regex(text, f'["{separator}\r\n]').true_count for text in texts)
+    file.write((separator.join(table.column_names) + "\n").encode())
+    quoting = "needed" if needs_quotes else "none"
     csv.write_csv(
-        table,
-        file,
-        csv.WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none"),
+        table, file, csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
     )
 
 

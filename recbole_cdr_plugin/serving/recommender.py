@@ -1,6 +1,7 @@
 """A trained model, asked and answering in the user's own ids."""
 
 import logging
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,8 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from recbole_cdr_plugin.core.atomic import ITEM, USER
-from recbole_cdr_plugin.core.errors import DataError, SettingsError
+from recbole_cdr_plugin.core.errors import SettingsError
 from recbole_cdr_plugin.core.layout import Basis
+from recbole_cdr_plugin.core.rows import Rows
+from recbole_cdr_plugin.core.vocabulary import Vocabulary
 from recbole_cdr_plugin.serving.audience import Audience
 from recbole_cdr_plugin.serving.saved import BY_ATTRIBUTES, RATED, UNTRAINED, SavedModel
 from recbole_cdr_plugin.tables.options import ReadOptions
@@ -22,8 +25,13 @@ if TYPE_CHECKING:
     from recbole_cdr_plugin.solvers.topk import ItemIndex
 
 logger = logging.getLogger("recbole_cdr_plugin")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".gz", ".parquet", ".xlsx")
 PAIRS_AT_ONCE = 2**16
 MOST_LISTED = 200_000_000  # about 14 GB while the answer is built
+
+
+def is_path(table: object) -> bool:
+    return isinstance(table, str | os.PathLike)
 
 
 def _label(user: Basis, item: int) -> str:
@@ -50,6 +58,9 @@ class Recommender:
         self.saved = SavedModel(folder)
         self.settings = self.saved.settings
         self._has_warned = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in ("saved", "settings", "_has_warned")}
 
     def predict(
         self, pairs: Any, history: Any = None, target_history: Any = None, options: ReadOptions = NO_OPTIONS
@@ -92,20 +103,16 @@ class Recommender:
         """
         if isinstance(topk, bool) or not isinstance(topk, int | np.integer) or topk < 1:
             raise SettingsError(f"topk must be a whole number of at least 1, not {topk!r}.")
-        self._warn_if("rating", "Lists from a rating model are usually poor. Train with --objective=ranking.")
         audience = self._audience(users, history, target_history, options)
         topk = min(topk, len(self.saved.items))
         if len(audience.ids) * topk > MOST_LISTED:
             raise SettingsError(
                 f"One call lists at most {MOST_LISTED:,} items. Ask for fewer users at a time."
             )
+        if self.settings.get("objective") == "rating" and not self._list_weight:
+            self._warn_if("rating", "Lists from this rating model are poor. Train with --objective=ranking.")
         vectors, basis = self._vectors(audience)
-        index = (
-            self._index
-            if allowed is None and excluded is None
-            else self._narrowed(allowed, excluded, options)
-        )
-        items, scores = index.best(vectors, audience.target(), topk)
+        items, scores = self._best(self._for_lists(vectors), audience, topk, allowed, excluded)
         owners, places = items.nonzero()
         items = items[owners, places]
         columns = {
@@ -114,6 +121,7 @@ class Recommender:
             ITEM: self.saved.items.tokens[items],
             "score": scores[owners, places],
             "basis": LABELS[basis[owners], self.saved.item_basis[items]],
+            **self.saved.titles(items),
         }
         return _answer(columns, audience)
 
@@ -125,14 +133,14 @@ class Recommender:
             first = audience.ids[unexplained[0]]
             logger.warning(f"Users with no source history: {len(unexplained):,}, such as '{first}'.")
         order = np.lexsort((-weights, owners))
-        owners, items, titles = owners[order], items[order], self.saved.source_titles()
+        owners, items = owners[order], items[order]
         columns = {
             USER: np.array(audience.ids, object)[owners],
             "domain": np.array([shelf.name for shelf in catalogue.shelves], object)[
                 catalogue.shelf_of(items)
             ],
             ITEM: catalogue.tokens[items],
-            **({} if titles is None else {"title": titles[items]}),
+            **self.saved.titles(items, "source_titles"),
             "weight": weights[order],
         }
         return _answer(columns, audience)
@@ -145,11 +153,11 @@ class Recommender:
         saved = self.saved
         users = {
             USER: pa.concat_arrays([pa.nulls(1, pa.large_string()), saved.users.ids]),
-            "vector": _vector_column(saved.user_vectors),
+            "vector": _vector_column(self._for_lists(saved.user_vectors)),
             "basis": LABELS[saved.user_basis, RATED],
         }
         known = np.flatnonzero(saved.item_basis)
-        items = {ITEM: saved.items.ids.take(known - 1), "vector": _vector_column(saved.item_vectors[known])}
+        items = {ITEM: saved.items.ids.take(known - 1), "vector": _vector_column(self._listed_items[known])}
         return pa.table(users), pa.table(items)
 
     def _warn_if(self, objective: str, text: str) -> None:
@@ -158,7 +166,7 @@ class Recommender:
             self._has_warned = True
 
     def _audience(self, users: Any, history: Any, target_history: Any, options: ReadOptions) -> Audience:
-        ids = list(dict.fromkeys(read_ids(users, USER, options)))
+        ids = list(dict.fromkeys(read_ids(_ids_or_table(users, self.saved.users), USER, options)))
         return Audience(self.saved, ids, history, target_history, options)
 
     def _vectors(self, audience: Audience) -> tuple[np.ndarray, np.ndarray]:
@@ -181,25 +189,76 @@ class Recommender:
     def _index(self) -> "ItemIndex":
         return self._index_of(self.saved.item_basis != UNTRAINED)
 
-    def _narrowed(self, allowed: Any, excluded: Any, options: ReadOptions) -> "ItemIndex":
-        kept = self.saved.item_basis != UNTRAINED
-        for listed, name in (allowed, "allowed"), (excluded, "excluded"):
-            if listed is not None:
-                numbers = self.saved.items.encode(read_ids(listed, ITEM, options))
-                if missing := np.count_nonzero(numbers == 0):
-                    logger.warning(
-                        f"{missing:,} of the {len(numbers):,} {name} items are unknown to the model."
-                    )
-                kept &= (np.bincount(numbers, minlength=len(kept)) > 0) == (name == "allowed")
-        if not kept.any():
-            raise DataError("No item that the model knows is left to recommend.")
-        return self._index_of(kept)
+    @cached_property
+    def _list_weight(self) -> float:
+        weights = self.saved.weights()
+        return float(weights["list_weight"] / weights["scale"][1]) if "scale" in weights else 0.0
+
+    def _for_lists(self, users: np.ndarray) -> np.ndarray:
+        """A rating model lists by log popularity plus a weight times the predicted rating."""
+        if not self._list_weight:
+            return users
+        return np.column_stack([self._list_weight * users, np.ones(len(users), np.float32)])
+
+    @cached_property
+    def _listed_items(self) -> np.ndarray:
+        if not self._list_weight:
+            return self.saved.item_vectors
+        popularity = np.log1p(self.saved.target.column_counts, dtype=np.float32)
+        return np.column_stack([self.saved.item_vectors, popularity])
+
+    def _best(
+        self, vectors: np.ndarray, audience: Audience, topk: int, allowed: Any, excluded: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        kept, barred, own = self.saved.item_basis != UNTRAINED, audience.owned(), None
+        for listed, name in (excluded, "excluded"), (allowed, "allowed"):
+            if listed is None:
+                continue
+            found = self._filter(listed, name, audience)
+            if not isinstance(found, Rows):
+                kept &= found == (name == "allowed")
+            elif name == "excluded":
+                barred = barred.followed_by(found)
+            else:
+                own = found
+        if own is None:
+            is_whole = allowed is None and excluded is None
+            return (self._index if is_whole else self._index_of(kept)).best(vectors, barred, topk)
+        own = own.where(kept[own.columns] & ~np.isin(own.pairs, barred.pairs))
+        scores = np.einsum("ij,ij->i", vectors[own.owners], self._listed_items[own.columns])
+        order = np.lexsort((own.columns, -scores, own.owners))
+        best = Rows(own.starts, own.columns[order], scores[order], own.n_columns)
+        best = best.where(best.positions < topk)
+        return best.padded(best.columns, topk), best.padded(best.values, topk)
+
+    def _filter(self, listed: Any, name: str, audience: Audience) -> Rows | np.ndarray:
+        """Each user's items if the table has a user column, or else a mask of items for everyone."""
+        listed, table = _ids_or_table(listed, self.saved.items), None
+        if is_path(listed) or hasattr(listed, "columns"):
+            table = read_table(listed, [ITEM], [USER], audience.options)
+        ids = read_ids(listed, ITEM, audience.options) if table is None else table[ITEM]
+        items = self.saved.items.encode(ids)
+        if missing := np.count_nonzero(items == 0):
+            logger.warning(f"{missing:,} of the {len(items):,} {name} items are unknown to the model.")
+        if table is None or USER not in table.column_names:
+            return np.bincount(items, minlength=len(self.saved.items)) > 0
+        owners = audience.places(table[USER].to_pylist())
+        shape, kept = (len(audience.ids), len(self.saved.items)), owners >= 0
+        return Rows.from_entries(owners[kept], items[kept], np.ones(kept.sum()), shape)
 
     def _index_of(self, kept: np.ndarray) -> "ItemIndex":
         from recbole_cdr_plugin.solvers.topk import ItemIndex
 
         typical = self.saved.user_vectors[:: 1 + len(self.saved.users) // 4096]
-        return ItemIndex(self.saved.item_vectors, np.flatnonzero(kept), typical)
+        return ItemIndex(self._listed_items, np.flatnonzero(kept), self._for_lists(typical))
+
+
+def _ids_or_table(given: Any, known: Vocabulary) -> Any:
+    """One id becomes a list. Text that is no known id, and is or looks like a file's name, stays."""
+    if isinstance(given, str):
+        is_file = os.path.isfile(given) or given.lower().endswith(TABLE_SUFFIXES)
+        return given if is_file and not known.encode([given]).any() else [given]
+    return [given] if isinstance(given, int | np.integer) else given
 
 
 def _answer(columns: dict[str, Any], audience: Audience) -> pd.DataFrame:

@@ -4,6 +4,7 @@ Owner u's vector x minimises  sum_j (value_j - offset_j - features_j . x)^2 + (x
 Tensors on a CPU go to compiled kernels; on any other device the same is done in torch.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,8 @@ from recbole_cdr_plugin.solvers import ridge_kernels
 from recbole_cdr_plugin.solvers.compiled import in_threads, padded_width
 
 FLOATS_AT_ONCE = 2**26
+if hasattr(os, "register_at_fork"):  # OpenMP's threads do not survive a fork, and a child would wait for them
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 Linear = Callable[[Tensor], Tensor]
 
 

@@ -30,7 +30,9 @@ class ItemIndex:
         spare = -len(order) % TILE
         self.items = np.pad(candidates[order], (0, spare)).astype(np.int32)  # 0 is never listed
         self.bounds = lengths[order][::TILE] * np.float32(1.001)
-        self.tiles = np.ascontiguousarray(vectors[self.items].reshape(-1, TILE, width).transpose(0, 2, 1))
+        self.tiles = np.ascontiguousarray(
+            vectors[self.items].reshape(len(self.bounds), TILE, width).transpose(0, 2, 1)
+        )
 
     def best(self, users: np.ndarray, excluded: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Item numbers and scores, best first; 0 and -inf where fewer than k items are left."""

@@ -1,8 +1,7 @@
-"""What ranking adds to a bridge: weights of each target item's own, and how warm users leave it."""
+"""What ranking adds to a bridge: weights of each target item's own."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import torch
@@ -11,16 +10,12 @@ from torch import Tensor
 from recbole_cdr_plugin.core.rows import Question, Rows
 from recbole_cdr_plugin.models.bridged import BridgedModel
 from recbole_cdr_plugin.networks.losses import ridge
-from recbole_cdr_plugin.networks.ranking_factors import RankingFactors
 from recbole_cdr_plugin.networks.sides import ALL, Index
 from recbole_cdr_plugin.solvers.least_squares import sum_rows
-from recbole_cdr_plugin.trainer.scoring import evidence, list_gains, listed, plain_error
+from recbole_cdr_plugin.trainer.scoring import listed, plain_error
 
 RANKING_PENALTIES = (1e5, 1e4, 3000.0, 1000.0, 400.0, 150.0, 60.0, 25.0, 10.0, 4.0)
-PRIOR_ROWS = (2.5, 5.0, 10.0, 20.0, 40.0)
-CLEAR_EVIDENCE = 1.64  # standard errors; one-sided, 5%
 ITEMS_TO_JUDGE_BY = 4000  # the most popular, which fill nearly all lists
-USERS_TO_JUDGE_BY = 2000
 LIST_TO_JUDGE_BY = 30  # longer than a served list, for more hits and less noise
 
 
@@ -53,25 +48,6 @@ class DirectFit:
 
         penalty = _best(RANKING_PENALTIES, lambda penalty: error(penalty, 0))
         return penalty, min((0, self.n_users, 10 * self.n_users), key=lambda value: error(penalty, value))
-
-
-@torch.no_grad()
-def choose_prior_rows(model: BridgedModel, target: RankingFactors, valid: Question) -> None:
-    """Give validation users half of their rows, and see how much the bridged vector should still count."""
-    is_given = valid.asked.positions < valid.asked.counts[valid.asked.owners] // 2
-    users = np.flatnonzero(valid.asked.counts > 1)[:USERS_TO_JUDGE_BY]
-    given, asked = (valid.asked.where(mask).take(users) for mask in (is_given, ~is_given))
-    cohort, items = replace(valid.known.take(users), target=given), model.item_features()
-
-    @cache
-    def gains(prior_rows: float) -> np.ndarray:
-        target.prior_rows.fill_(prior_rows)
-        return list_gains(listed(model.profiles(cohort), items, asked, given, LIST_TO_JUDGE_BY))
-
-    if len(users):
-        usual, best = target.prior_rows.item(), _best(PRIOR_ROWS, lambda value: -gains(value).mean())
-        # Among a few hundred users the best value is mostly luck, and does worse than the usual one.
-        target.prior_rows.fill_(best if evidence(gains(best) - gains(usual)) > CLEAR_EVIDENCE else usual)
 
 
 def _best(values: tuple[float, ...], error: Callable[[float], float]) -> float:

@@ -10,12 +10,11 @@ from torch import Tensor
 from recbole_cdr_plugin.core.rows import Cohort, Question, Rows
 from recbole_cdr_plugin.models.bridged import BridgedModel
 from recbole_cdr_plugin.networks.losses import DistanceLoss, RatingLoss, allowing_own_offsets
-from recbole_cdr_plugin.networks.ranking_factors import RankingFactors
 from recbole_cdr_plugin.networks.rating_factors import RatingFactors
 from recbole_cdr_plugin.networks.reader import Users
 from recbole_cdr_plugin.solvers.adam import Adam
 from recbole_cdr_plugin.solvers.least_squares import Design, grams, sum_rows
-from recbole_cdr_plugin.trainer.bridged_lists import RANKING_PENALTIES, DirectFit, choose_prior_rows
+from recbole_cdr_plugin.trainer.bridged_lists import RANKING_PENALTIES, DirectFit
 from recbole_cdr_plugin.trainer.context import Context
 from recbole_cdr_plugin.trainer.scoring import evidence
 
@@ -54,8 +53,6 @@ class BridgeFit:
             self._solve_linear(context, self.penalties if self.valid else (self.penalty,))
         self._train_network(context, context.config["epochs"] if self.valid else UNTUNED_EPOCHS)
         self._solve_direct()
-        if self.valid and isinstance(self.model.target, RankingFactors):
-            choose_prior_rows(self.model, self.model.target, self.valid)
 
     def refit(self, context: Context, cohort: Cohort) -> None:
         """Take in the validation users, on the refitted factors."""

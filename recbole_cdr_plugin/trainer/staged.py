@@ -20,6 +20,7 @@ from recbole_cdr_plugin.trainer import published
 from recbole_cdr_plugin.trainer.alternating import Probe, fit_alternating, fit_source, refit_alternating
 from recbole_cdr_plugin.trainer.base import PluginTrainer
 from recbole_cdr_plugin.trainer.bridging import BridgeFit, in_both
+from recbole_cdr_plugin.trainer.calibration import calibrate
 from recbole_cdr_plugin.trainer.context import Context, Epochs
 from recbole_cdr_plugin.trainer.scoring import Outcome, listed, metrics, predicted
 from recbole_cdr_plugin.trainer.sharing import FittedStage, SharedStages, stage_key
@@ -45,10 +46,13 @@ class StagedTrainer(PluginTrainer):
         self.eval_collector.data_collect(train_data)
         training, model = training_of(train_data, valid_data), self.model
         self.item_counts = training.final.target.column_counts
+        if split := getattr(train_data._dataset, "split", None):
+            self._owned = split.owned
         self._bridge_fit = (
             BridgeFit(model) if isinstance(model, BridgedModel) and not model.is_paper else None
         )
         self._valid_users = training.valid.known.users if training.valid else np.zeros(0, int)
+        model.note_source_scales(training.tuning.source)
         self._run_stages(training.tuning, training.valid)
         if training.valid and valid_data:
             model.publish(training.valid.known)
@@ -82,6 +86,9 @@ class StagedTrainer(PluginTrainer):
             self.seconds.setdefault(name, time.perf_counter() - started)
             if self._verbose:
                 self.logger.info(f"{name}: {time.perf_counter() - started:.1f} s")
+
+        if not (refit or model.is_paper):
+            calibrate(model, cohort, valid)
 
     def _fit_bridge(self, context: Context, cohort: Cohort, valid: Question | None, refit: bool) -> None:
         assert isinstance(self.model, BridgedModel)
@@ -142,6 +149,8 @@ class StagedTrainer(PluginTrainer):
         fitted = {s.name: s.factors for s in self.model.stages() if isinstance(s, FactorStage)}
         rated = {name: f for name, f in fitted.items() if isinstance(f, RatingFactors) and f.width}
         penalties = {f"{name}_penalty": factors.penalty.item() for name, factors in rated.items()}
+        if self.model.needs_source and not self.model.is_paper:
+            penalties["transfer_share"] = round(self.model.transfer_share.item(), 3)
         return penalties | (self._bridge_fit.chosen if self._bridge_fit else {})
 
     def outcome(self, question: Question, vectors: torch.Tensor | None = None) -> Outcome:
@@ -150,7 +159,11 @@ class StagedTrainer(PluginTrainer):
         vectors = model.user_vectors[question.known.users] if vectors is None else vectors
         if model.is_ranking:
             return listed(
-                vectors, model.item_vectors, question.asked, question.known.target, max(self.config["topk"])
+                vectors,
+                model.item_vectors,
+                question.asked,
+                self._owned(question.known),
+                max(self.config["topk"]),
             )
         return predicted(vectors, model.item_vectors, question.asked, *model.scale[2:].tolist())
 
@@ -170,4 +183,5 @@ class StagedTrainer(PluginTrainer):
         if load_best_model and model_file:
             self.load_checkpoint(model_file)
         self.item_counts = eval_data._dataset.split.training.final.target.column_counts
+        self._owned = eval_data._dataset.split.owned
         return self.metrics(self.outcome(question))

@@ -26,6 +26,7 @@ class _TargetItemsOnly:
             return None
         self._n_target, self._lists = eval_data._dataset.split.domains.target.rows.n_columns, []
         self._is_flat = True
+        self._owned = eval_data._dataset.split.owned(eval_data._dataset.question.known)
         result = super().evaluate(eval_data, *arguments, **options)  # type: ignore[misc]
         if self._is_flat:
             raise TrainingError(
@@ -52,6 +53,9 @@ class _TargetItemsOnly:
             raise TrainingError(f"{self.config['model']} gives scores that are no numbers.")
         self._is_flat &= bool((scores[:, 1:] == scores[:, 1:2]).all())
         scores[:, 0] = -np.inf
+        done = sum(map(len, self._lists))
+        owned = self._owned.span(slice(done, done + len(users)))
+        scores[owned.owners, owned.columns] = -np.inf
         self._lists.append(scores.topk(max(self.config["topk"])).indices.cpu().numpy())
         return users, scores, positive_users, positive_items
 

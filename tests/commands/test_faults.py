@@ -177,8 +177,8 @@ def test_of_two_runs_into_one_folder_both_are_kept():
         ("model.json", lambda data: data.replace(b'"PTUPCDR"', b'"EMCDR"'), "model.json was altered"),
         (
             "model.json",
-            lambda data: data.replace(b'"format_version": 1', b'"format_version": 2'),
-            "newer format 2",
+            lambda data: data.replace(b'"format_version": 2', b'"format_version": 3'),
+            "newer format 3",
         ),
     ],
 )

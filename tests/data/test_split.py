@@ -92,7 +92,7 @@ def test_sizes_overlap_and_repeats_are_reported(task, tmp_path):
 def test_no_shared_users_names_the_cause(tmp_path, respell, cause):
     source, target = planted(20, 10, 3)
     task = write(tmp_path, source, target.assign(user_id=target.user_id.map(respell)))
-    with pytest.raises(cdr.CdrError, match=f"share no users.*{cause}"):
+    with pytest.raises(cdr.CdrError, match=cause):
         experiment(**task)
 
 

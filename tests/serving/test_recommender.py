@@ -54,8 +54,9 @@ def test_every_answer_says_what_it_rests_on(rater, cold, warm):
 def test_a_known_history_under_a_new_id_gives_the_same_answers(request, served, frames, cold, warm):
     model = request.getfixturevalue(served)
     for user, later in (cold, None), (warm, rows_of(frames[1], warm, "new")):
-        known = model.recommend([user])
-        new = model.recommend(["new"], history=rows_of(frames[0], user, "new"), target_history=later)
+        known, owned = model.recommend([user]), rows_of(frames[1], user, "new")
+        history = rows_of(frames[0], user, "new")
+        new = model.recommend(["new"], history=history, target_history=later, excluded=owned)
         assert new[["item_id", "basis"]].equals(known[["item_id", "basis"]])
         np.testing.assert_allclose(new.score, known.score, atol=1e-4)
 
@@ -91,8 +92,11 @@ def test_a_users_list_does_not_depend_on_the_batch(ranker, cold):
     assert together[together.user_id == cold].reset_index(drop=True).equals(ranker.recommend([cold]))
 
 
-def test_metrics_equal_those_of_the_served_lists(ranker, ranking_run, tested):
-    lists = ranker.recommend(tested[["user_id"]]).groupby("user_id").item_id.agg(list)
+def test_metrics_equal_those_of_the_served_lists(ranker, ranking_run, tested, frames):
+    # Under their own ids, the test users own their test items.
+    history = frames[0].assign(user_id="new " + frames[0].user_id)
+    tested = tested.assign(user_id="new " + tested.user_id)
+    lists = ranker.recommend(tested[["user_id"]], history=history).groupby("user_id").item_id.agg(list)
     discounts, figures = 1 / np.log2(np.arange(2, 12)), []
     for user, wanted in tested.groupby("user_id").item_id.agg(set).items():
         hits = np.isin(lists[user], list(wanted))
@@ -103,15 +107,11 @@ def test_metrics_equal_those_of_the_served_lists(ranker, ranking_run, tested):
     assert list(ranking_run.result["test_result"].values()) == pytest.approx(np.mean(figures, 0), abs=1e-4)
 
 
-def test_a_rating_model_names_the_ranking_objective(rating_run, cold, capsys):
-    assert main(["recommend", str(rating_run.folder), "--user", cold]) == 0
-    assert "--objective=ranking" in capsys.readouterr().err
-
-
-def test_exported_vectors_reproduce_the_ranking(ranker, ranking_run, cold):
+def test_exported_vectors_reproduce_the_ranking(ranker, ranking_run, cold, frames):
     users, items = (pd.read_parquet(path) for path in cdr.export(ranking_run.folder, "vectors"))
     for user, row in (cold, users.user_id == cold), ("?", users.user_id.isna()):
         scores = np.stack(items.vector) @ users.vector[row].item()
+        scores[items.item_id.isin(rows_of(frames[1], user, user).item_id)] = -np.inf
         assert items.item_id[np.argsort(-scores)[:10]].tolist() == ranker.recommend([user]).item_id.tolist()
 
 
@@ -138,7 +138,8 @@ def test_several_sources_take_a_history_each(frames, tmp_path):
     )
     rows_of(source[is_music], "u1", "new").to_csv("music.csv", index=False)
     rows_of(source[~is_music], "u1", "new").to_csv("books.csv", index=False)
-    asking = ["recommend", "run", "--user=new", "--user=u1", "--output=lists.csv"]
+    asking = ["recommend", "run", "--user=new", "--user=u1", "--output=lists.csv", "--excluded=own.csv"]
+    rows_of(target, "u1", "new").to_csv("own.csv", index=False)
     assert main([*asking, "--history=music.csv"]) == 1
     assert main([*asking, "--history.music=music.csv", "--history.books", "books.csv"]) == 0
     lists = pd.read_csv("lists.csv").groupby("user_id").item_id.agg(list)

@@ -15,6 +15,8 @@ test_ratio: 0.2
 test_users: ~
 valid_ratio: 0.15
 split_seed: 2020
+user_matching: ~
+same_items: ~
 hide_shared_items: True
 shuffle_histories: False
 warm_start: False
