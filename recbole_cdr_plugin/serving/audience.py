@@ -90,7 +90,7 @@ class Audience:
             ratings = np.where(ratings <= 0, ratings, np.nan)
         checked = slice(None) if is_rating else ratings > 0  # for ranking, 0 is no like on any scale
         trained_on.check_ratings(owners[checked], ratings[checked])
-        times = table[TIME].to_numpy() if TIME in names and trained_on.has_unix_times is not None else None
+        times = table[TIME].to_numpy() if TIME in names else None
         if times is not None:
             trained_on.check_times(times)
         kept = (owners >= 0) & is_known

@@ -4,10 +4,15 @@ LLVM does not vectorise loops as short as a user's ten factors, so the kernels s
 The vector type is portable: LLVM lowers it to whatever registers the processor has.
 """
 
+import hashlib
 import operator
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -25,12 +30,28 @@ _FLAGS = {"contract", "reassoc", "arcp", "nsz"}  # not "nnan": a diverged fit mu
 _WORK_PER_THREAD = 200_000
 
 
+@cache
+def _cache_folder() -> Path | None:
+    """Outside the package, which pip could not remove otherwise. None if it is not writable.
+
+    Numba sees an edit only in a kernel's own file, so the folder is named after all the kernels' files.
+    """
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    folder = Path(os.path.expanduser(home), "recbole_cdr_plugin", hashlib.sha256(sources).hexdigest()[:16])
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else None
+
+
 def kernel(function: Callable[..., Any]) -> Any:
-    options: dict[str, Any] = {"nogil": True, "fastmath": _FLAGS, "error_model": "numpy"}
+    settings: Any = numba.config
+    usual, settings.CACHE_DIR = settings.CACHE_DIR, str(_cache_folder() or "")
     try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the package nor the home folder is writable
-        return numba.njit(**options)(function)
+        options: dict[str, Any] = {"nogil": True, "fastmath": _FLAGS, "error_model": "numpy"}
+        return numba.njit(cache=bool(settings.CACHE_DIR), **options)(function)
+    finally:
+        settings.CACHE_DIR = usual
 
 
 def padded_width(width: int) -> int:
