@@ -16,10 +16,11 @@ import numpy as np
 import pandas as pd
 
 import recbole_cdr_plugin as cdr
-from recbole_cdr_plugin.core.atomic import atomic_path, read_atomic
+from recbole_cdr_plugin.core.atomic import atomic_path
 from recbole_cdr_plugin.runs.experiment import run_experiment
 from recbole_cdr_plugin.runs.outputs import tested_rows
 from recbole_cdr_plugin.runs.settings import resolve
+from recbole_cdr_plugin.tables.atomic import read_atomic
 
 SPLITS = (1, 2, 3)
 EPINIONS = ("epinions_03", "epinions_04", "epinions_05")

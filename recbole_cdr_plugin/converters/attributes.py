@@ -14,10 +14,10 @@ from recbole_cdr_plugin.converters.writer import MISSING_WORDS, AtomicTable
 from recbole_cdr_plugin.core.atomic import ITEM
 from recbole_cdr_plugin.core.attributes import is_title
 from recbole_cdr_plugin.core.errors import DataError, unknown
-from recbole_cdr_plugin.tables.cells import LIST_MARK, AmbiguousCellError, as_numbers, is_blank
-from recbole_cdr_plugin.tables.columns import plain, split_type
-from recbole_cdr_plugin.tables.fields import FieldReader
-from recbole_cdr_plugin.tables.source import Reading, counted, shown
+from recbole_cdr_plugin.core.phrases import counted, shown
+from recbole_cdr_plugin.tables.columns import plain
+from recbole_cdr_plugin.tables.reading import Reading
+from recbole_cdr_plugin.tables.values import LIST_MARK, AmbiguousCellError, as_numbers, is_blank
 
 # Each field's type, and its names in the 2014, 2018 and 2023 metadata.
 AMAZON_FIELDS = {
@@ -26,6 +26,9 @@ AMAZON_FIELDS = {
     "brand": ("token", ["store", "brand"]),
     "price": ("float", ["price"]),
 }
+# Amazon's metadata can go thousands of records without one of these.
+SPARSE_AMAZON_KEYS = ("title", "brand", "price")
+TOTALS = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 LABEL_NAME = re.compile(r"(^|_)(id|code|zip|zipcode|postcode|isbn|sku)$")
 
 
@@ -36,21 +39,29 @@ class Attribute:
     kind: str | None  # None leaves it to the values
 
 
-def choose_attributes(reader: FieldReader, wanted: list[str]) -> list[Attribute]:
-    id_field, names = reader.reading.required[0], reader.source.names
+def choose_attributes(reading: Reading, wanted: list[str]) -> list[Attribute]:
+    id_field, names = reading.required[0], reading.names
+    is_amazon = reading.is_json and plain(names[reading.positions[id_field]]) in ("asin", "parentasin")
+    if is_amazon and "asin" in names:
+        names += [key for key in SPARSE_AMAZON_KEYS if key not in names]
     found = [
-        Attribute(_field_name(split_type(names[place])[0]), place, split_type(names[place])[1])
-        for place in reader.other_positions
+        Attribute(_field_name(_split_type(names[place])[0]), place, _split_type(names[place])[1])
+        for place in reading.unused
     ]
-    is_amazon = reader.source.is_json and plain(reader.names[id_field]) in ("asin", "parentasin")
     if wanted:
-        found = [_named(found, *split_type(name)) for name in wanted]
+        found = [_named(found, *_split_type(name)) for name in wanted]
     elif is_amazon:
         found = _amazon_attributes(found)
     taken = [id_field, *(attribute.name for attribute in found)]
     if twice := [name for name in taken if taken.count(name) > 1]:
-        raise DataError(f"{reader.reading.label} has two columns called {twice[0]!r}. Rename one.")
+        raise DataError(f"{reading.label} has two columns called {twice[0]!r}. Rename one.")
     return _with_title(found) if id_field == ITEM else found
+
+
+def _split_type(name: str) -> tuple[str, str | None]:
+    """A name and its RecBole type, if it is written as in an atomic file's header."""
+    typed = re.fullmatch(r"(.*):(token|float|token_seq|float_seq)", name.strip(" "))
+    return (typed[1], typed[2]) if typed else (name, None)
 
 
 def _field_name(column: str) -> str:
@@ -84,6 +95,9 @@ def prepare_attributes(
     table: pa.Table, path: Path, attributes: list[Attribute], reading: Reading
 ) -> tuple[AtomicTable, Written]:
     id_field = reading.required[0]
+    last_id = table[id_field][-1].as_py()
+    if TOTALS.fullmatch(last_id):
+        raise DataError(f"{reading.label} ends in a row of totals, {shown(last_id)}. Delete that row.")
     kept = table.filter(latest_rows(numbers_of(table[id_field])))
     reading.dropped.update(repeated=len(table) - len(kept))
     columns, types = {id_field: kept[id_field]}, {id_field: "token"}
@@ -93,7 +107,7 @@ def prepare_attributes(
             kind = types[attribute.name] = attribute.kind or _infer_kind(attribute.name, text, reading)
             columns[attribute.name] = _values(attribute.name, kind, text, reading)
         else:
-            reading.note(f"Left out {attribute.name}, which is empty.")
+            reading.notes.append(f"Left out {attribute.name}, which is empty.")
     if len(columns) == 1:
         raise DataError(f"{reading.label} has no attributes beside its ids.")
     fields = "fields " + " ".join(f"{name}:{kind}" for name, kind in types.items())
@@ -127,7 +141,7 @@ def _values(name: str, kind: str, text: pa.Array, reading: Reading) -> pa.Array:
         unread = text.filter(pc.and_(numbers.is_null(), _present(text)))
         if len(unread):
             example = shown(unread[0].as_py())
-            reading.note(
+            reading.notes.append(
                 f"Left {name} empty in {counted(len(unread), 'row')} with no number, such as {example}."
             )
         return numbers
@@ -143,9 +157,8 @@ def _numbers(name: str, text: pa.Array, reading: Reading) -> pa.Array:
     try:
         return as_numbers(bare, reading.options.decimal)
     except AmbiguousCellError as doubt:
-        raise DataError(
-            f"{reading.label}: the {name} {shown(text[doubt.index].as_py())} {doubt.problem}"
-        ) from None
+        index, problem = doubt.args
+        raise DataError(f"{reading.label}: the {name} {shown(text[index])} {problem}") from None
 
 
 def _sequences(text: pa.Array, distinct: bool) -> pa.Array:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -15,39 +16,60 @@ from recbole_cdr_plugin.converters.report import Report
 from recbole_cdr_plugin.converters.writer import check_domain_name, check_ids, write_atomic
 from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER, atomic_path
 from recbole_cdr_plugin.core.errors import DataError, SettingsError, unknown
-from recbole_cdr_plugin.tables.columns import DOMAIN, WORDS, MissingColumnError, listed
-from recbole_cdr_plugin.tables.fields import FieldReader
-from recbole_cdr_plugin.tables.formats import TableLike, is_path, label_of, open_source
+from recbole_cdr_plugin.core.phrases import WORDS, listed
 from recbole_cdr_plugin.tables.options import split_list
-from recbole_cdr_plugin.tables.source import Reading
+from recbole_cdr_plugin.tables.reader import checked_tables
+from recbole_cdr_plugin.tables.reading import Reading
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+DOMAIN = "domain"
 ID_FIELDS = {"inter": [USER, ITEM], "item": [ITEM], "user": [USER]}
 MOST_DOMAINS = 200  # more means that the column holds something else
 
 
 def convert(
-    source: TableLike, domain: str | None = None, data_path: str | Path = "atomic_data", **options: Any
+    source: "str | Path | DataFrame",
+    domain: str | None = None,
+    data_path: str | Path = "atomic_data",
+    **options: Any,
 ) -> Report:
-    """Write `data_path/DOMAIN/DOMAIN.inter`, or `.item` or `.user`. `options` are those of ConvertOptions."""
+    """Write a table as `data_path/DOMAIN/DOMAIN.inter`, or as `.item` or `.user`.
+
+    Args:
+        source: A file or a DataFrame.
+        domain: The domain's name. Without it, a domain column splits the table.
+        data_path: The folder that holds the domains' folders.
+        **options: The fields of ConvertOptions.
+
+    Returns:
+        What was read, dropped and written.
+
+    Raises:
+        DataError: The table is bad or ambiguous, or a file cannot be written. Nothing is replaced.
+        SettingsError: An option or the domain's name is wrong.
+    """
     settings = _parse_options(options)
     kind = settings.kind or "inter"
     if domain is not None:
         check_domain_name(domain := str(domain))
     optional = [DOMAIN] if settings.is_attributes else [RATING, TIME, DOMAIN]
-    reading = Reading(label_of(source), ID_FIELDS[kind], optional, settings)
-    table, columns, attributes = _read(source, domain, settings, reading)
+    reading = Reading(source, ID_FIELDS[kind], optional, settings)
+    table, attributes = _read(reading, domain, settings)
 
     files, written = {}, {}
     for name, rows in _domains(table, domain, settings, reading):
         path = atomic_path(Path(data_path).expanduser(), name, kind)
-        if is_path(source) and path.exists() and path.samefile(Path(source).expanduser()):
+        if isinstance(source, str | PathLike) and path.exists() and path.samefile(Path(source).expanduser()):
             raise DataError(f"{path} would overwrite its own source. Give another --domain or --data_path.")
         if settings.is_attributes:
             files[path], written[name] = prepare_attributes(rows, path, attributes, reading)
         else:
             files[path], written[name] = prepare_interactions(rows, path, settings.least_rows(), reading)
     write_atomic(files)
-    return Report(reading.label, columns, +reading.dropped, written, reading.notes)
+    columns = {field: reading.names[place] for field, place in reading.positions.items()}
+    return Report(reading.label, columns, +reading.dropped, written, list(dict.fromkeys(reading.notes)))
 
 
 def _parse_options(options: dict[str, Any]) -> ConvertOptions:
@@ -58,42 +80,41 @@ def _parse_options(options: dict[str, Any]) -> ConvertOptions:
     return ConvertOptions(**options)
 
 
-def _read(
-    source: TableLike, domain: str | None, settings: ConvertOptions, reading: Reading
-) -> tuple[pa.Table, dict[str, str], list[Attribute]]:
+def _read(reading: Reading, domain: str | None, settings: ConvertOptions) -> tuple[pa.Table, list[Attribute]]:
+    attributes: list[Attribute] = []
+
+    def select_attributes(names: list[str]) -> list[int]:
+        if domain is None and DOMAIN not in reading.positions:
+            raise SettingsError("Give --domain=NAME, or --domain_column=NAME to split the file into domains.")
+        if settings.is_attributes:
+            attributes.extend(choose_attributes(reading, split_list(settings.fields)))
+        positions = [attribute.position for attribute in attributes]
+        _note_unused_columns(reading, positions)
+        return positions
+
+    reading.select_others = select_attributes
     try:
-        with open_source(source, reading) as opened:
-            reader = FieldReader(opened, reading)
-            if domain is None and DOMAIN not in reader.positions:
-                raise SettingsError(
-                    "Give --domain=NAME, or --domain_column=NAME to split the file into domains."
-                )
-            attributes = (
-                choose_attributes(reader, split_list(settings.fields)) if settings.is_attributes else []
-            )
-            others = [attribute.position for attribute in attributes]
-            _note_unused_columns(reader, others)
-            id_fields = [field for field in reader.positions if field not in (RATING, TIME)]
-            table = gather(reader.tables(others), id_fields)
-    except MissingColumnError as error:
-        hint = "" if settings.kind else " For a table of attributes, give --kind=item or --kind=user."
-        raise DataError(f"{error}{hint}") from None
+        table = gather(checked_tables(reading), [*reading.required, DOMAIN])
+    except DataError as error:
+        if settings.kind or reading.positions or not reading.names:
+            raise
+        raise DataError(f"{error} For a table of attributes, give --kind=item or --kind=user.") from None
     if not len(table):
         raise DataError(" ".join([f"{reading.label} has no usable rows.", *reading.notes]))
     for field in reading.required:
         check_ids(field, table[field].chunk(0).dictionary, reading)
-    return table, reader.names, attributes
+    return table, attributes
 
 
-def _note_unused_columns(reader: FieldReader, used: list[int]) -> None:
-    unused = [reader.source.names[place] for place in reader.other_positions if place not in used]
+def _note_unused_columns(reading: Reading, used: list[int]) -> None:
+    unused = [reading.names[place] for place in reading.unused if place not in used]
     if not unused:
         return
-    reader.reading.note(f"Columns not used: {listed(unused)}.")
+    reading.notes.append(f"Columns not used: {listed(unused)}.")
     for field in (RATING, TIME):
         word = WORDS[field]
-        if field in reader.reading.optional and field not in reader.positions:
-            reader.reading.note(
+        if field in reading.optional and field not in reading.positions:
+            reading.notes.append(
                 f"No {word} was read. If one of those is the {word}, give --{word}_column=NAME."
             )
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from recbole_cdr_plugin.converters.writer import AtomicTable, write_atomic
-from recbole_cdr_plugin.core.atomic import FIELD_TYPES, ITEM, atomic_path, read_atomic
+from recbole_cdr_plugin.core.atomic import FIELD_TYPES, ITEM, atomic_path
 from recbole_cdr_plugin.core.errors import DataError
+from recbole_cdr_plugin.tables.atomic import read_atomic
 
 SOURCE, TARGET = "ml_other", "ml_drama"
 MOVIE_FIELDS = {ITEM: ITEM, "movie_title": "title", "release_year": "year", "class": "genres"}

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from email.utils import mktime_tz, parsedate_tz
 from http.client import HTTPException, HTTPResponse
 from pathlib import Path
 from urllib.error import HTTPError, URLError
@@ -14,6 +15,7 @@ CHUNK_BYTES = 1 << 18
 TIMEOUT_SECONDS = 30
 # Before each further try that follows one with no progress.
 PAUSES_SECONDS = (0.5, 2.0)
+LONGEST_PAUSE_SECONDS = 60
 
 
 class FetchError(Exception):
@@ -32,7 +34,7 @@ def fetch(url: str, path: Path, show_progress: bool) -> None:
                 if _size(partial) > furthest:
                     pauses, furthest = list(PAUSES_SECONDS), _size(partial)
                 elif pauses and _may_pass(error, partial):
-                    time.sleep(pauses.pop(0))
+                    time.sleep(max(pauses.pop(0), _pause_asked(error)))
                 else:
                     raise FetchError(str(error.reason if type(error) is URLError else error)) from None
     os.replace(partial, path)
@@ -43,10 +45,18 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
+def _pause_asked(error: Exception) -> float:
+    """A busy server's Retry-After, which is a number of seconds or a date."""
+    asked = error.headers.get("Retry-After", "").strip() if isinstance(error, HTTPError) else ""
+    if date := parsedate_tz(asked):
+        return min(mktime_tz(date) - time.time(), LONGEST_PAUSE_SECONDS)
+    return min(float(asked), LONGEST_PAUSE_SECONDS) if asked.isdecimal() else 0
+
+
 def _may_pass(error: Exception, partial: Path) -> bool:
     """A server that was never reached is not waited for, so that the offline message comes at once."""
     if isinstance(error, HTTPError):
-        return error.code >= 500
+        return error.code >= 500 or error.code in (408, 429)
     return _size(partial) > 0 or not isinstance(error, URLError | ValueError)
 
 

@@ -1,5 +1,6 @@
 """Many batches into one table that holds each distinct id once."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 import numpy as np
@@ -37,11 +38,11 @@ class _IdColumn:
 
 def gather(tables: Iterable[pa.Table], id_fields: Collection[str]) -> pa.Table:
     """The columns in `id_fields` come back dictionary-encoded, each with a single dictionary."""
-    ids = {field: _IdColumn() for field in id_fields}
+    ids: defaultdict[str, _IdColumn] = defaultdict(_IdColumn)
     others: dict[str, list[pa.Array]] = {}
     for table in tables:
         for name, column in zip(table.column_names, table.columns):
-            (ids[name] if name in ids else others.setdefault(name, [])).extend(column.chunks)
+            (ids[name] if name in id_fields else others.setdefault(name, [])).extend(column.chunks)
     columns = {field: column.finish() for field, column in ids.items()}
     return pa.table(columns | {name: pa.chunked_array(chunks) for name, chunks in others.items() if chunks})
 

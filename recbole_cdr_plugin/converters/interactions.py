@@ -12,7 +12,7 @@ from recbole_cdr_plugin.converters.report import Written
 from recbole_cdr_plugin.converters.writer import AtomicTable
 from recbole_cdr_plugin.core.atomic import FIELD_TYPES, ITEM, RATING, TIME, USER
 from recbole_cdr_plugin.core.errors import DataError
-from recbole_cdr_plugin.tables.source import Reading
+from recbole_cdr_plugin.tables.reading import Reading
 
 
 def prepare_interactions(

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from recbole_cdr_plugin.tables.source import counted
+from recbole_cdr_plugin.core.phrases import counted
 
 REASONS = {
     "blank": "blank",

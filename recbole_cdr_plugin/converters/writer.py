@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
 from recbole_cdr_plugin.core.files import replacing
+from recbole_cdr_plugin.core.phrases import WORDS, counted, shown
 from recbole_cdr_plugin.core.vocabulary import PADDING
-from recbole_cdr_plugin.tables.columns import WORDS
-from recbole_cdr_plugin.tables.fields import note_spaces
-from recbole_cdr_plugin.tables.source import Reading, counted, shown
+from recbole_cdr_plugin.tables.reader import note_spaces
+from recbole_cdr_plugin.tables.reading import Reading
 
 ROWS_PER_WRITE = 1 << 18
 # What pandas, and so stock RecBole, reads as a missing value, even in quotes.
@@ -54,7 +54,7 @@ def check_ids(field: str, ids: pa.Array, reading: Reading) -> None:
     note_spaces(field, ids, reading)
     lost = ids.filter(pc.is_in(ids, pa.array(MISSING_WORDS)))
     if len(lost):
-        reading.note(
+        reading.notes.append(
             f"Stock RecBole's own reader takes {counted(len(lost), f'{WORDS[field]} id')} for missing "
             f"({', '.join(lost.to_pylist())}) and drops those rows. This plugin keeps them."
         )

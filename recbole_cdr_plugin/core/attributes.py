@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_cdr_plugin.core.atomic import read_atomic, read_header
 from recbole_cdr_plugin.core.errors import unknown
 from recbole_cdr_plugin.core.vocabulary import Vocabulary
+from recbole_cdr_plugin.tables.atomic import read_atomic, read_header
 
 NUMERIC_BUCKETS = 16
 MOST_VALUES_PER_ROW = 64

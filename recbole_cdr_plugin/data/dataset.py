@@ -11,7 +11,7 @@ from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 
-from recbole_cdr_plugin.core.atomic import ITEM, USER, atomic_path, read_header
+from recbole_cdr_plugin.core.atomic import ITEM, USER, atomic_path
 from recbole_cdr_plugin.core.attributes import Attribute, placed, read_attributes
 from recbole_cdr_plugin.core.checks import check_two_domains
 from recbole_cdr_plugin.core.defaults import as_list
@@ -21,6 +21,7 @@ from recbole_cdr_plugin.core.rows import Question, Rows
 from recbole_cdr_plugin.core.vocabulary import Vocabulary
 from recbole_cdr_plugin.data.domains import domains_of
 from recbole_cdr_plugin.data.split import split_users
+from recbole_cdr_plugin.tables.atomic import read_header
 
 
 def create_dataset(config: Any) -> Dataset:

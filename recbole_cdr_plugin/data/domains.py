@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_cdr_plugin.converters.download import ensure_domains
-from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER, atomic_path, read_atomic
+from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER, atomic_path
 from recbole_cdr_plugin.core.defaults import source_names
 from recbole_cdr_plugin.core.errors import DataError, SettingsError, unknown
 from recbole_cdr_plugin.core.rows import Rows
 from recbole_cdr_plugin.core.vocabulary import Vocabulary
+from recbole_cdr_plugin.tables.atomic import read_atomic
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from recbole.data.dataset import SequentialDataset
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 
-from recbole_cdr_plugin.core.atomic import read_atomic, read_header
 from recbole_cdr_plugin.core.attributes import Attribute, read_attributes
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
 from recbole_cdr_plugin.core.ranges import require_counts
 from recbole_cdr_plugin.core.vocabulary import Vocabulary
+from recbole_cdr_plugin.tables.atomic import read_atomic, read_header
 
 PLACE = "history_place"  # where a row's item stands in `sequences()`
 

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from recbole_cdr_plugin.core import __version__
-from recbole_cdr_plugin.core.atomic import ITEM, RATING, USER, atomic_path, read_header
+from recbole_cdr_plugin.core.atomic import ITEM, RATING, USER, atomic_path
 from recbole_cdr_plugin.core.attributes import is_title, rows_of_known_ids
 from recbole_cdr_plugin.core.catalogue import Catalogue
 from recbole_cdr_plugin.core.files import replacing, write_text
@@ -24,6 +24,7 @@ from recbole_cdr_plugin.data.dataset import CrossDomainDataset
 from recbole_cdr_plugin.runs.experiment import Experiment
 from recbole_cdr_plugin.serving.embedders import PUBLISHED, SequenceEmbedder
 from recbole_cdr_plugin.serving.saved import BY_ATTRIBUTES, RATED, UNTRAINED, Snapshot, save
+from recbole_cdr_plugin.tables.atomic import read_header
 
 LIBRARIES = ("recbole", "torch", "numpy", "pandas", "numba")
 

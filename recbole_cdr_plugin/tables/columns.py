@@ -1,51 +1,32 @@
-"""Which column holds which field."""
+"""Which row is the header, and which column holds which field."""
 
 import re
 from collections.abc import Sequence
 
 from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
-from recbole_cdr_plugin.tables.source import Reading, shown
+from recbole_cdr_plugin.core.phrases import WORDS, counted, listed, shown
+from recbole_cdr_plugin.tables.options import split_list
+from recbole_cdr_plugin.tables.reading import Reading
 
-DOMAIN = "domain"
-WORDS = {USER: "user", ITEM: "item", RATING: "rating", TIME: "time", DOMAIN: "domain"}
-# Surest first. Two columns from one group are a tie, which only the user can break.
-USUAL_NAMES = {
-    USER: (
-        "userid userids",
-        "reviewerid uid customerid visitorid memberid clientid buyerid accountid",
-        "user users customer reviewer username",
-    ),
-    ITEM: (
-        "itemid itemids",
-        "parentasin",  # Amazon 2023 has asin too, which tells colours and sizes of one product apart
-        "asin iid productid movieid bookid musicid songid trackid videoid gameid articleid businessid",
-        "sku isbn",
-        "item items product movie book",
-    ),
-    RATING: ("rating", "ratings overall y stars starrating bookrating userrating rate", "score"),
-    TIME: (
-        "timestamp",
-        "unixreviewtime unixtime datetime eventtime createdat ratedat ts",
-        "time date reviewtime reviewdate ratingdate",
-    ),
-    DOMAIN: ("domain",),
+USUAL_NAMES = {  # in groups, surest first; two columns from one group are a tie that only the user can break
+    USER: "userid userids; reviewerid uid customerid visitorid memberid clientid buyerid accountid; "
+    "user users customer reviewer username",
+    ITEM: "itemid itemids; parentasin; asin iid productid movieid bookid musicid songid trackid videoid "
+    "gameid articleid businessid; sku isbn; item items product movie book",
+    RATING: "rating; ratings overall y stars starrating bookrating userrating rate; score",
+    TIME: "timestamp; unixreviewtime unixtime datetime eventtime createdat ratedat ts; "
+    "time date reviewtime reviewdate ratingdate",
 }
-_TYPED_NAME = re.compile(r"(.*):(token|float|token_seq|float_seq)")
-
-
-class MissingColumnError(DataError):
-    """The header lacks a required column."""
-
-
-def split_type(name: str) -> tuple[str, str | None]:
-    """A name and its RecBole type, if it is written as in an atomic file's header."""
-    typed = _TYPED_NAME.fullmatch(name.strip(" "))
-    return (typed[1], typed[2]) if typed else (name, None)
+TOP_ROWS = 50
 
 
 def plain(name: str) -> str:
-    return re.sub(r"[ \n\xa0\ufeff_.-]", "", split_type(name)[0]).casefold()
+    return re.sub(r"[ \n\xa0\ufeff_.-]|:(token|float)(_seq)? *$", "", name).casefold()
+
+
+def filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
 
 
 def chosen_name(field: str, reading: Reading) -> str | None:
@@ -53,57 +34,89 @@ def chosen_name(field: str, reading: Reading) -> str | None:
     return None if name is None else str(name)
 
 
-def candidates(names: Sequence[str], field: str, reading: Reading) -> list[int]:
-    """The positions of the columns that have the best claim to `field`."""
-    chosen = chosen_name(field, reading)
-    if chosen in names:
-        return [position for position, name in enumerate(names) if name == chosen]
-    groups = [group.split() for group in USUAL_NAMES[field]] if chosen is None else [[plain(chosen)]]
-    if chosen is None and list(reading.required) == [field]:
-        groups.append(["id", "ids"])
-    plain_names = [plain(name) for name in names]
-    for group in groups:
-        if found := [position for position, name in enumerate(plain_names) if name in group]:
-            return found
-    return []
+def candidates(names: list[str], field: str, reading: Reading) -> list[int]:
+    if (chosen := chosen_name(field, reading)) in names:
+        return [place for place, name in enumerate(names) if name == chosen]
+    usual = USUAL_NAMES.get(field, field) + ("; id ids" if list(reading.required) == [field] else "")
+    groups = map(str.split, usual.split(";")) if chosen is None else [[plain(chosen)]]
+    found = ([place for place, name in enumerate(names) if plain(name) in group] for group in groups)
+    return next(filter(None, found), [])
 
 
-def locate_fields(names: Sequence[str], reading: Reading) -> dict[str, int]:
-    """The position of every required field and of the optional ones that are there."""
-    positions: dict[str, int] = {}
-    for field in (*reading.required, *reading.optional):
-        word, chosen = WORDS[field], chosen_name(field, reading)
-        found = candidates(names, field, reading)
-        if len(found) > 1:
-            raise DataError(
-                f"{reading.label} has several columns that may be the {word}: "
-                f"{listed([names[position] for position in found])}. Choose one with --{word}_column=NAME."
-            )
-        if found:
-            positions[field] = found[0]
-        elif field in reading.required or (chosen is not None and chosen.lower() != "none"):
-            sought = f"{word} column" if chosen is None else f"column {shown(chosen)}"
-            raise MissingColumnError(
-                f"{reading.label} has no {sought} among {listed(names)}. Name it with --{word}_column=NAME."
-            )
-    return _without_shared_columns(positions, names, reading)
-
-
-def _without_shared_columns(
-    positions: dict[str, int], names: Sequence[str], reading: Reading
-) -> dict[str, int]:
-    """A column that the user gave to one field is no longer a usual name for an optional one."""
-    firm = [field for field in positions if field in reading.required or chosen_name(field, reading)]
+def select_columns(names: list[str], reading: Reading, advice: str = "") -> list[int]:
+    """Record where each field is, and return the positions to read: the fields', then any others."""
+    reading.names, fields = names, [*reading.required, *reading.optional]
+    chosen = [field for field in fields if (chosen_name(field, reading) or "none").lower() != "none"]
+    needed = [*reading.required, *chosen]
     owners: dict[int, str] = {}
-    for field in firm:
-        if (owner := owners.setdefault(positions[field], field)) != field:
-            raise SettingsError(
-                f"Column {shown(names[positions[field]])} cannot be both the {WORDS[owner]} and the "
-                f"{WORDS[field]}. Give --{WORDS[owner]}_column=NAME and --{WORDS[field]}_column=NAME."
-            )
-    return {field: place for field, place in positions.items() if owners.get(place, field) == field}
+    for field in dict.fromkeys([*needed, *fields]):  # a needed field has the first claim to a column
+        word, found = WORDS[field], candidates(names, field, reading)
+        cure = f"Name it with --{word}_column=NAME.{advice}"
+        if len(found) > 1:
+            rivals = listed([names[place] for place in found])
+            raise DataError(f"{reading.label} has several columns that may be the {word}: {rivals}. {cure}")
+        if field in needed and not found:
+            sought = f"column {shown(chosen_name(field, reading))}" if field in chosen else f"{word} column"
+            raise DataError(f"{reading.label} has no {sought} among {listed(names)}. {cure}")
+        owner = owners.setdefault(found[0], field) if found else field
+        if owner != field and field in needed:
+            raise SettingsError(f"One column cannot be both the {WORDS[owner]} and the {word}. {cure}")
+    reading.positions = {field: place for field in fields for place in owners if owners[place] == field}
+    reading.selected = [*reading.positions.values(), *reading.select_others(names)]
+    return reading.selected
 
 
-def listed(names: Sequence[str], most: int = 12) -> str:
-    named = [shown(name, 30) for name in names if name.strip()]
-    return (", ".join(named[:most]) or "no names") + (", ..." if len(named) > most else "")
+def find_header(rows: list[list[str]], reading: Reading) -> int | None:
+    """Data can hold any word, so a row must also stand where a header does, and differ from those below."""
+    for index, row in enumerate(rows):
+        found = {field: candidates(row, field, reading) for field in reading.required}
+        if not all(found.values()):
+            continue
+        above = list(filter(filled, rows[:index]))
+        is_named = all(chosen_name(f, reading) or re.search(".ids?$", plain(row[found[f][0]])) for f in found)
+        is_widest = all(filled(other) < filled(row) for other in above)
+        is_apart = (is_widest and not any(filled(title[1:]) for title in above)) or not filled(
+            rows[index - 1]
+        )
+        shapes_below = (_shapes(other) for other in rows[index + 1 :] if other != row)
+        is_data = (above or not is_named) and any(_shapes(row) & shapes for shapes in shapes_below)
+        if (is_named or len(found) > 1) + is_widest + is_apart >= 2 and not is_data:
+            return index
+    return None
+
+
+def _shapes(row: list[str]) -> set[tuple[int, str]]:
+    return {
+        (place, re.sub(r"\w*\d{3}\w*|\d[\d.]*", "0", cell)) for place, cell in enumerate(row) if cell.strip()
+    }
+
+
+def find_layout(rows: list[list[str]], reading: Reading, order: Sequence[str] = ()) -> tuple[list[str], int]:
+    """The columns' names and the first row of data. `order` is what the format implies with no header."""
+    label, fields, names = (
+        reading.label,
+        [*reading.required, *reading.optional],
+        split_list(reading.options.columns),
+    )
+    if not filled(row := max(rows, key=filled, default=[])):
+        raise DataError(f"{label} is empty.")
+    if (header := find_header(rows, reading)) is not None:
+        if any(
+            candidates(names, f, reading) not in ([], candidates(rows[header], f, reading)) for f in fields
+        ):
+            raise DataError(f"{label} has a header ({listed(rows[header])}) that --columns contradicts.")
+        if n_titles := sum(filled(title) > 0 for title in rows[:header]):
+            reading.notes.append(f"Passed over {counted(n_titles, reading.unit)} above the table.")
+        return rows[header], header + 1
+    if names := names or list(order):
+        return ["" if name == "-" else name for name in names] + [""] * (len(row) - len(names)), 0
+    if len(row) == len(reading.required) == 1 and not any(candidates(row, field, reading) for field in WORDS):
+        reading.notes.append(f"There is no header, so {shown(row[0])} is taken as the first id.")
+        return list(reading.required), 0
+    cure = " or ".join(
+        f"--columns={','.join([*ids, RATING, TIME][: max(len(row), 2)])}"
+        for ids in ((USER, ITEM), (ITEM, USER))
+    )
+    advice = f" If that is data, give its order, such as {cure}, or check --separator (tab for whole lines)."
+    select_columns(row, reading, advice)
+    raise DataError(f"{label} starts with {listed(row)}. If that is the header, name its id columns.{advice}")

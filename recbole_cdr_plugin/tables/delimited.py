@@ -1,184 +1,121 @@
-"""CSV and its relatives. Arrow parses regular blocks; Python's csv module takes the untidy ones."""
+"""CSV and its relatives. Arrow splits the cells; it trusts any quote, so the quotes are checked first."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, islice
-from pathlib import Path
-from typing import Any, TextIO
+from collections.abc import Iterator
+from itertools import chain, islice, takewhile
+from statistics import mode
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
+from pyarrow import csv
 
-from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
-from recbole_cdr_plugin.tables.header import (
-    ROWS_SEARCHED,
-    Grid,
-    filled,
-    find_header,
-    find_layout,
-    usual_width,
-)
-from recbole_cdr_plugin.tables.source import Batch, Reading, Source, counted, shown
-from recbole_cdr_plugin.tables.text import blocks
+from recbole_cdr_plugin.core.atomic import FIELD_TYPES
+from recbole_cdr_plugin.core.phrases import counted, shown
+from recbole_cdr_plugin.tables.columns import TOP_ROWS, filled, find_header, find_layout, select_columns
+from recbole_cdr_plugin.tables.reading import Batches, Reading
+from recbole_cdr_plugin.tables.values import matches
 
-SEPARATORS = (",", "\t", ";", "|", "::")
-STAND_IN = "\x1f"  # both parsers split on one character only
-SAMPLE_CHARACTERS = 1 << 18
-LONGEST_CELL = 1 << 24
+LONGEST_LINE = 4_000_000
+ONE_THREAD = csv.ReadOptions(use_threads=False)
+QUOTED, BACKSLASHED = r'"[^"]*(?:""[^"]*)*"', r'"(?:[^"\\]|\\.)*"'
+STRAY = 'a stray quote opens a cell. Correct it, or give --quotes=text if " encloses nothing in this file'
 
 
-@dataclass(frozen=True)
 class Dialect:
-    separator: str
-    quoted: bool
-    spaced: bool = False  # a space follows each separator
+    def __init__(self, separator: str, sample: str, reading: Reading) -> None:
+        self.separator = separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator, separator)
+        self.mark = separator if len(separator.encode()) == 1 else "\x1e"  # Arrow splits on one byte
+        self.quote = reading.options.quotes != "text" and separator != "::" and '"'
+        after = set(re.findall(f"{re.escape(separator)}(.)", re.sub(QUOTED, "_", sample)))
+        self.is_spaced = separator == " " or after == {" "}
+        self.ends = rf"\n\x{ord(self.mark):02x}"
+        self.cell = rf'(?:{QUOTED}|[^"{self.ends}][^{self.ends}]*|)' if self.quote else rf"[^{self.ends}]*"
+        self.top = list(islice(self.rows(self.standard(sample)), TOP_ROWS))
+        self.parsing = csv.ParseOptions(delimiter=self.mark, quote_char=self.quote, ignore_empty_lines=False)
+        rows = (pa.BufferReader(row[0].encode() if row[1] else b"?\n") for row in self.top)
+        self.grid = [csv.read_csv(row, ONE_THREAD, self.parsing).column_names for row in rows]
+        self.width = mode([len(row) for row in reversed(self.grid) if filled(row)] or [1])
 
-    @property
-    def character(self) -> str:
-        return self.separator if len(self.separator.encode()) == 1 else STAND_IN
+    def rows(self, text: str) -> Iterator[re.Match]:
+        """A line that starts no well-quoted row is a match too, without group 1."""
+        return re.finditer(rf"({self.cell}(?:{re.escape(self.mark)}{self.cell})*\n)|.*\n", text)
 
-    def unify(self, text: str) -> str:
-        return text.replace(self.separator, self.character)
+    def standard(self, text: str) -> str:
+        """`text` with one byte between cells, and with doubled quotes in place of backslashed ones."""
+        text = text.replace(self.separator, self.mark)
+        if self.is_spaced:
+            text = re.sub(rf"(?<![^{self.ends}]) *({QUOTED})?", r"\1", text)
+        if self.quote and "\\" in text and '\\"' in text:
+            cell = rf"(?<![^{self.ends}])(?:({QUOTED})|{BACKSLASHED})(?=[{self.ends}])"
+            text = re.sub(cell, lambda found: found[1] or re.sub(r'\\(\\)|\\(")', r"\1\2\2", found[0]), text)
+        return text
 
-    def reader(self, lines: Iterable[str], strict: bool) -> Any:
-        return csv.reader(
-            map(self.unify, lines),
-            delimiter=self.character,
-            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
-            skipinitialspace=self.spaced or self.separator == " ",
-            strict=strict,
-        )
+    def split(self, text: str, width: int, positions: list[int]) -> tuple[pa.Table, list[csv.InvalidRow]]:
+        """The rows of `width` cells, and the others, which are numbered from 2."""
+        data, names, uneven = f"\n{text}".encode(), list(map(str, range(width))), []  # \n shields a U+FEFF
+        self.parsing.invalid_row_handler = lambda row: uneven.append(row) or "skip"
+        types = dict.fromkeys([names[place] for place in positions], pa.string())
+        layout = csv.ReadOptions(use_threads=False, block_size=len(data), skip_rows=1, column_names=names)
+        converting = csv.ConvertOptions(column_types=types, include_columns=list(types), check_utf8=False)
+        return csv.read_csv(pa.BufferReader(data), layout, self.parsing, converting), uneven
 
 
-def delimited_source(start: str, text: TextIO, reading: Reading) -> Source:
-    """`start` is the first block of `text`, already read."""
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))  # the default refuses a long review
-    sample = start[:SAMPLE_CHARACTERS]
-    dialect = _find_dialect(sample, reading)
-    rows, line_ends = _first_rows(sample, dialect)
-    is_movielens = max(map(filled, rows), default=0) == 4 and (
-        dialect.separator == "::"
-        or re.fullmatch(r"u\.data|u\w\.(base|test)", Path(reading.label).name.lower())
+def delimited_batches(start: str, blocks: Iterator[str], reading: Reading) -> Batches:
+    dialect = _find_dialect(start[: 1 << 18].removesuffix("\n") + "\n", reading)
+    is_movielens = dialect.separator == "::" or re.search(r"\bu(\.data|\w\.base|\w\.test)$", reading.label)
+    names, first = find_layout(
+        dialect.grid, reading, [*FIELD_TYPES] * bool(is_movielens and dialect.width == 4)
     )
-    layout = find_layout(rows, reading, (USER, ITEM, RATING, TIME) if is_movielens else ())
-    lines_above = line_ends[layout.first_row - 1] if layout.first_row else 0
-    body = start.split("\n", lines_above)[-1]
-    return Source(layout.names, partial(_batches, body, text, lines_above, dialect, layout.names, reading))
-
-
-def _first_rows(sample: str, dialect: Dialect) -> tuple[list[list[str]], list[int]]:
-    reader, rows, line_ends = dialect.reader(io.StringIO(sample), strict=False), [], []
-    with suppress(csv.Error):  # reported with its line once the rows are read in earnest
-        for row in islice(reader, ROWS_SEARCHED):
-            rows.append(row)
-            line_ends.append(reader.line_num)
-    return rows, line_ends
+    positions, width = select_columns(names, reading), len(names)
+    if not any(filled(row[dialect.width :] + row[width:]) for row in dialect.grid):
+        width = dialect.width  # only the header, or only the rows, may end in a separator
+    line, rest = 1 + sum(row[0].count("\n") for row in dialect.top[:first]), ""
+    for block in chain([start.split("\n", line - 1)[-1]], blocks):
+        text, starts, rest = _whole_rows(dialect.standard(rest + block), dialect, line, reading)
+        table, uneven = dialect.split(text, width, positions)
+        starts = starts or range(line, line + len(table) + len(uneven) + 1)
+        for row in uneven:
+            if row.text.replace(dialect.mark, "").strip():
+                problem = f"{shown(row.text)} has {counted(row.actual_columns, 'cell')}, not {width}"
+                reading.bad_row(starts[row.number - 2], problem)
+            else:
+                reading.dropped["blank"] += 1
+        numbers = np.delete(starts, [row.number - 2 for row in uneven]) if uneven else starts
+        yield [column.combine_chunks() for column in table.columns], numbers
+        line = starts[-1]
+        if len(rest) > LONGEST_LINE:
+            break
+    if rest:
+        raise reading.error(line, f"{STRAY}.")
 
 
 def _find_dialect(sample: str, reading: Reading) -> Dialect:
-    """The first separator that reveals a header or, failing that, the one that splits most regularly."""
-    separators = [reading.options.delimiter] if reading.options.delimiter else list(SEPARATORS)
-    if len(reading.required) > 1 and not reading.options.delimiter:
-        separators.append(" ")
-    grids: dict[Dialect, Grid] = {}
-    for separator in separators:
-        dialect = Dialect(separator, quoted=reading.options.quotes != "text" and separator != "::")
-        rows = grids[dialect] = _first_rows(sample, dialect)[0]
-        if (header := find_header(rows, reading)) is not None:
-            return _with_spacing(dialect, [rows[header]])
-    dialect = max(grids, key=lambda dialect: _evidence(dialect, grids[dialect]))
-    return _with_spacing(dialect, grids[dialect])
+    """The separator that makes the first row a header or, failing that, splits most regularly."""
+    separators = [",", *(separator for separator in ("\t", ";", "|", "::") if separator in sample)]
+    separators += [" "] if len(reading.required) > 1 or "_id " in sample[:50] else []
+    ranked = {}
+    for separator in [reading.options.separator] if reading.options.separator else separators:
+        dialect = Dialect(separator, sample, reading)
+        if find_header(dialect.grid, reading) == 0:
+            return dialect
+        splits = sum(len(row) - 1 for row in dialect.grid if len(row) == dialect.width)
+        # Spaces and commas stand inside cells too, so a space is the last resort and a comma loses a tie.
+        ranked[dialect] = splits > 0 and separator != " ", splits, splits > 0 and separator != ","
+    return max(ranked, key=ranked.__getitem__)
 
 
-def _evidence(dialect: Dialect, rows: Grid) -> tuple[bool, int, bool]:
-    """Spaces and commas stand inside cells too, so a space is the last resort and a comma loses a tie."""
-    width = usual_width(rows)
-    regular_splits = sum(width - 1 for row in rows if len(row) == width)
-    return width > 1 and dialect.separator != " ", regular_splits, width > 1 and dialect.separator != ","
-
-
-def _with_spacing(dialect: Dialect, rows: Grid) -> Dialect:
-    later_cells = [cell for row in rows for cell in row[1:] if cell]
-    return replace(dialect, spaced=bool(later_cells) and all(cell[0] == " " for cell in later_cells))
-
-
-def _batches(
-    body: str,
-    text: TextIO,
-    line: int,
-    dialect: Dialect,
-    names: list[str],
-    reading: Reading,
-    positions: Sequence[int],
-) -> Iterator[Batch]:
-    for block in blocks(body, text):
-        cells = _parse_regular(block, dialect, len(names), positions)
-        if cells is not None:
-            yield Batch(cells, range(line + 1, line + 1 + len(cells[0])))
-            line += len(cells[0])
-            continue
-        rows, numbers, line = _parse_untidy(block, text, line, dialect, names, reading)
-        yield Batch([pa.array([row[place] for row in rows], pa.string()) for place in positions], numbers)
-
-
-def _parse_regular(
-    block: str, dialect: Dialect, width: int, positions: Sequence[int]
-) -> list[pa.Array] | None:
-    """None unless each line is one row of `width` cells, which Arrow reads just as the csv module would."""
-    block = dialect.unify(block)
-    if dialect.spaced or dialect.separator == " " or block.startswith("\ufeff"):
-        return None
-    if dialect.quoted and '"' in block and not _quotes_close_on_their_lines(block, dialect.character):
-        return None
-    wanted = [str(position) for position in positions]
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(block.encode()),
-            arrow_csv.ReadOptions(column_names=[str(position) for position in range(width)]),
-            arrow_csv.ParseOptions(
-                delimiter=dialect.character, quote_char=dialect.quoted and '"', ignore_empty_lines=False
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return [column.combine_chunks() for column in table.columns]
-
-
-def _quotes_close_on_their_lines(block: str, character: str) -> bool:
-    """Arrow would let a stray quote swallow the rows below it without a word."""
-    ends = rf"\n\x{ord(character):02x}"
-    pattern = rf'^(?:(?:"(?:[^"\n]|"")*"|[^"{ends}][^{ends}]*|)[{ends}])*$'
-    return pc.match_substring_regex(pa.array([block]), pattern)[0].as_py()
-
-
-def _parse_untidy(
-    block: str, text: TextIO, lines_above: int, dialect: Dialect, names: list[str], reading: Reading
-) -> tuple[list[list[str]], list[int], int]:
-    """The rows, their lines and the last line read, which is past the block if a quoted cell runs on."""
-    reader = dialect.reader(chain(io.StringIO(block), text), strict=True)
-    width, block_lines = len(names), block.count("\n")
-    named = max(place + 1 for place, name in enumerate(names) if name.strip())
-    rows, numbers = [], []
-    while reader.line_num < block_lines:
-        number = lines_above + reader.line_num + 1
-        try:
-            row = next(reader)
-        except csv.Error as error:
-            cure = 'Correct it, or give --quotes=text if " is an ordinary character in this file.'
-            raise reading.error(number, f"a quoted cell does not end properly ({error}). {cure}") from None
-        if len(row) != width:
-            if filled(row) and (len(row) < named or filled(row[width:])):
-                content = shown(dialect.separator.join(row))
-                reading.bad_row(number, f"{content} has {counted(len(row), 'cell')}, not {width}")
-                continue
-            row += [""] * (width - len(row))
-        rows.append(row)
-        numbers.append(number)
-    return rows, numbers, lines_above + reader.line_num
+def _whole_rows(text: str, dialect: Dialect, line: int, reading: Reading) -> tuple[str, list[int], str]:
+    """The well-quoted rows; their lines and the next, unless each row is one line; and the rest."""
+    one_line_cells = rf'^(?:(?:"(?:[^"\n]|"")*"|[^"{dialect.ends}][^{dialect.ends}]*|)[{dialect.ends}])*$'
+    if not dialect.quote or '"' not in text or matches(pa.array([text]), one_line_cells).true_count:
+        return text, [], ""
+    starts, end = [line], 0
+    for row in takewhile(lambda row: row[1], dialect.rows(text)):
+        lines = row[0][:-1].split("\n")
+        if len(lines) > 1 and not reading.options.quotes:  # two stray quotes make one cell of whole rows
+            mark = re.escape(dialect.mark) + ("" if dialect.is_spaced else "(?! )")
+            if all(len(re.findall(mark, part)) >= len(reading.names) - 1 for part in (lines[0], lines[-1])):
+                raise reading.error(starts[-1], f"{STRAY}, or --quotes=csv if the cell does span rows.")
+        starts.append(starts[-1] + len(lines))
+        end = row.end()
+    return text[:end], starts, text[end:]

@@ -2,142 +2,109 @@
 
 import re
 import warnings
-from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_cdr_plugin.core.errors import SettingsError
-from recbole_cdr_plugin.tables.cells import (
-    AmbiguousCellError,
-    as_numbers,
-    as_text,
-    is_blank,
-    is_numeric,
-    refuse_any,
-)
-from recbole_cdr_plugin.tables.columns import plain
-from recbole_cdr_plugin.tables.source import Reading
+from recbole_cdr_plugin.tables.reading import Reading
+from recbole_cdr_plugin.tables.values import as_numbers, as_text, matches, refuse_any
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
-LARGEST_SECONDS = 1e11  # the year 5138 in seconds, but 1973 in milliseconds
-FINER_UNITS = {"milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
-EXCEL_DAY_OF_1970 = 25569
-VALUES_GUESSED_FROM = 20
+DAY_NUMBER = r"[1-7]\d{4}|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}"  # days since 1900 or 1970; yyyymmdd
+NO_UNIX_TIME = "is no likely Unix time. Give --date_format=excel, a pattern such as %Y%m%d, or s to keep it."
+
+
+def in_seconds(times: pa.Array) -> pa.Array:
+    """Milliseconds, microseconds and nanoseconds between 1973 and 2286, told by their size, as seconds."""
+    if (numbers := times.to_numpy(zero_copy_only=False)).size and not (abs(numbers) >= 1e11).any():
+        return times
+    seconds = numbers / np.array([*PER_SECOND.values()])[np.digitize(abs(numbers), [1e11, 1e14, 1e17])]
+    return pa.array(np.where(abs(seconds) <= 1e10, seconds, numbers), from_pandas=True)
 
 
 class TimeParser:
-    """Keeps to the date pattern that the first rows settle, so one file is never read in two ways."""
+    """Keeps to what the first rows settle, so one file is never read in two ways."""
 
-    def __init__(self, column: str, reading: Reading) -> None:
-        self.reading = reading
-        self.is_called_date = "date" in plain(column).replace("update", "")
-        self.pattern = reading.options.date_format
-        if (
-            self.pattern is not None
-            and "%" not in self.pattern
-            and self.pattern not in (*PER_SECOND, "excel")
-        ):
-            raise SettingsError(
-                f"--date_format={self.pattern} must be s, ms, us, ns, excel or a pattern like %d/%m/%Y."
-            )
+    def __init__(self, reading: Reading) -> None:
+        self.reading, self.pattern, self.lowest = reading, reading.options.date_format, np.inf
+        if self.pattern not in (None, *PER_SECOND, "excel") and "%" not in str(self.pattern):
+            raise SettingsError("--date_format must be s, ms, us, ns, excel or a pattern like %d/%m/%Y.")
 
     def __call__(self, cells: pa.Array) -> pa.Array:
-        if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        if str(cells.type).startswith(("timestamp", "date", "duration")):
             return _seconds(cells)
-        if pa.types.is_duration(cells.type):
-            return pc.divide(
-                cells.cast(pa.int64()).cast(pa.float64(), safe=False), PER_SECOND[cells.type.unit]
-            )
-        if self.pattern is not None and "%" in self.pattern:
-            return _parse_dates(pc.utf8_trim_whitespace(as_text(cells)), self.pattern)
+        if "%" in (self.pattern or ""):
+            return _parse_dates(as_text(cells), str(self.pattern))
         numbers = as_numbers(cells, self.reading.options.decimal)
         if self.pattern == "excel":
-            return pc.round(pc.multiply(pc.subtract(numbers, EXCEL_DAY_OF_1970), 86400.0), 3)
-        if self.pattern is not None:
+            return pc.round(pc.multiply(pc.subtract(numbers, 25569), 86400.0), 3)  # 1970 began on day 25569
+        if self.pattern:
             return pc.divide(numbers, PER_SECOND[self.pattern])
-        seconds = self._in_seconds(numbers)
-        if not seconds.null_count or is_numeric(cells):
-            return seconds
-        is_text = pc.and_(seconds.is_null(), pc.invert(is_blank(cells)))
-        text = pc.if_else(is_text, pc.utf8_trim_whitespace(as_text(cells)), None)
-        return pc.coalesce(seconds, self._dates(text)) if is_text.true_count else seconds
-
-    def _in_seconds(self, numbers: pa.Array) -> pa.Array:
-        if self.is_called_date:
-            refuse_any(
-                pc.less(pc.abs(numbers), 1e8),
-                "is too small for a Unix time. Give --date_format=excel for a spreadsheet's day numbers, "
-                "a pattern such as --date_format=%Y%m%d, or --date_format=s to keep the numbers.",
-            )
-        seconds = numbers
-        for unit, per_second in FINER_UNITS.items():
-            is_finer = pc.greater_equal(pc.abs(seconds), LARGEST_SECONDS)
-            if not is_finer.true_count:
-                break
-            seconds = pc.if_else(is_finer, pc.divide(numbers, per_second), seconds)
-            if pc.and_(is_finer, pc.less(pc.abs(seconds), LARGEST_SECONDS)).true_count:
-                self.reading.note(f"Times in {unit} became seconds.")
-        refuse_any(
-            pc.and_(pc.not_equal(seconds, numbers), pc.greater(seconds, 1e10)),
-            "is no likely Unix time. Give a pattern such as --date_format=%Y%m%d%H%M%S, or --date_format=s.",
+        seconds = self._checked(numbers, cells)
+        return (
+            pc.coalesce(seconds, self._dates(pc.if_else(seconds.is_null(), as_text(cells), None)))
+            if seconds.null_count
+            else seconds
         )
+
+    def _checked(self, numbers: pa.Array, cells: pa.Array) -> pa.Array:
+        values, seconds = numbers.to_numpy(zero_copy_only=False), in_seconds(numbers)
+        self.lowest = values.min(where=values > 0, initial=self.lowest)
+        highest = values.max(where=values > 0, initial=0)
+        # Positions pass through the day numbers too, but they start below them or go on above them.
+        is_day = [re.fullmatch(DAY_NUMBER, f"{end:.0f}") for end in (self.lowest, highest)]
+        if is_day[0] and (is_day[1] or highest > 1e8 > self.lowest):
+            refuse_any(pc.equal(numbers, self.lowest), NO_UNIX_TIME)
+        if highest >= 1e11:
+            refuse_any(pc.greater_equal(seconds, 1e11), NO_UNIX_TIME)
+            if cells.type == pa.string():
+                refuse_any(
+                    matches(cells, r"^\d[.,]\d{2,5}E\+1\d$"), "was rounded. Export it with all its digits."
+                )
+            self.reading.notes.append("Times in milliseconds or finer units became seconds.")
         return seconds
 
     def _dates(self, text: pa.Array) -> pa.Array:
-        for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
-            with suppress(pa.ArrowInvalid):
-                return _seconds(text.cast(kind))
-        if pc.match_substring_regex(text, r"^\d{4}-\d").true_count:
-            return _parse_mixed_iso(text)
-        readings = {pattern: _parse_dates(text, pattern) for pattern in _guess_patterns(text)}
-        if not readings:
-            return pa.nulls(len(text), pa.float64())
-        best, *others = sorted(readings, key=lambda pattern: readings[pattern].null_count)
-        for other in others:
-            differ = pc.not_equal(readings[best], readings[other])
-            if readings[other].null_count == readings[best].null_count and differ.true_count:
-                choice = f"Give --date_format='{best}' or --date_format='{other}'."
-                raise AmbiguousCellError(
-                    pc.index(differ, True).as_py(), f"may be day or month first. {choice}"
-                )
-        if not any(readings[other].equals(readings[best]) for other in others):
-            self.pattern = best
-            self.reading.note(f"Dates were read as {best}.")
-        return readings[best]
+        if matches(text, r"^\s*\d{4}-\d").true_count:
+            text = pc.replace_substring_regex(text, r" ?(UTC|GMT)$", "")
+            has_offset = matches(text, r":.*[-+Z]")  # pandas 2 would lend it to the next time without one
+            parts = (pc.if_else(has_offset, text, None), pc.if_else(has_offset, None, text))
+            return pc.coalesce(*(_parse_dates(part, "ISO8601") for part in parts))
+        from pandas.tseries.api import guess_datetime_format as guess
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # pandas warns whenever a date fits only the other order
+            tops = [value.strip() for value in text.drop_null()[:20].to_pylist()]
+            guesses = {guess(value[:100], dayfirst) or "" for value in tops for dayfirst in (True, False)}
+        readings = {
+            each: _parse_dates(text, each) for each in sorted(guesses) if re.match("(?!%Y.%d).", each)
+        }
+        fewest = min((times.null_count for times in readings.values()), default=None)
+        fitting = [pattern for pattern, times in readings.items() if times.null_count == fewest]
+        for other in fitting[1:]:
+            cure = f"Give --date_format='{fitting[0]}' or --date_format='{other}'."
+            refuse_any(
+                pc.not_equal(readings[fitting[0]], readings[other]), f"may be day or month first. {cure}"
+            )
+        if len(fitting) == 1:
+            self.pattern = fitting[0]
+            self.reading.notes.append(f"Dates were read as {self.pattern}.")
+        return readings[fitting[0]] if fitting else pa.nulls(len(text), pa.float64())
 
 
 def _seconds(times: pa.Array) -> pa.Array:
-    micros = times.cast(pa.timestamp("us", getattr(times.type, "tz", None)), safe=False).cast(pa.int64())
-    return pc.divide(micros.cast(pa.float64(), safe=False), 1e6)
-
-
-def _guess_patterns(text: pa.Array) -> list[str]:
-    from pandas.tseries.api import guess_datetime_format
-
-    values = text.drop_null()[:VALUES_GUESSED_FROM].to_pylist()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # pandas warns whenever a date fits only the other order
-        guesses = {
-            guess_datetime_format(value, dayfirst=first) for value in values for first in (True, False)
-        }
-    # Nobody writes the day between the year and the month.
-    return sorted(guess for guess in guesses if guess and not (guess[:2] == "%Y" and guess[3:5] == "%d"))
-
-
-def _parse_mixed_iso(text: pa.Array) -> pa.Array:
-    """In two parts, since pandas 2 gives a time without an offset that of the time before it."""
-    text = pc.replace_substring_regex(text, r" ?(UTC|GMT)$", "")
-    has_offset = pc.match_substring_regex(text, r":.*[-+Z]")
-    parts = (pc.if_else(has_offset, text, None), pc.if_else(has_offset, None, text))
-    return pc.coalesce(*(_parse_dates(part, "ISO8601") for part in parts))
+    moments = times.to_numpy(zero_copy_only=False)
+    spans = moments if moments.dtype.kind == "m" else moments.astype("M8[us]") - np.datetime64(0, "us")
+    return pa.array(spans / np.timedelta64(1, "s"), from_pandas=True)
 
 
 def _parse_dates(text: pa.Array, pattern: str) -> pa.Array:
-    import pandas as pd
+    from pandas import to_datetime
 
+    values = pc.utf8_trim_whitespace(text).to_numpy(zero_copy_only=False)
     try:
-        times = pd.to_datetime(text.to_pandas(), format=pattern, utc=True, errors="coerce")
+        return _seconds(pa.array(to_datetime(values, format=pattern, utc=True, errors="coerce")))
     except (ValueError, re.error) as error:
         raise SettingsError(f"--date_format={pattern} is no valid pattern: {error}.") from None
-    return _seconds(pa.array(times))

@@ -12,9 +12,10 @@ import pytest
 
 from recbole_cdr_plugin.converters import fetch
 from recbole_cdr_plugin.converters.download import ensure_domains
-from recbole_cdr_plugin.core.atomic import atomic_path, read_atomic
+from recbole_cdr_plugin.core.atomic import atomic_path
 from recbole_cdr_plugin.core.defaults import read_yaml
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
+from recbole_cdr_plugin.tables.atomic import read_atomic
 
 
 def reviews(count):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
-from recbole_cdr_plugin.tables import text
+from recbole_cdr_plugin.tables import reading
 from recbole_cdr_plugin.tables.options import ReadOptions
 from recbole_cdr_plugin.tables.reader import read_table
 
@@ -59,9 +59,9 @@ SAVED_FORMS = {
 }
 
 
-@pytest.fixture(params=[text.BLOCK_CHARACTERS, 200], ids=["one block", "many blocks"])
+@pytest.fixture(params=[reading.BLOCK_CHARACTERS, 200], ids=["one block", "many blocks"])
 def any_block_size(request, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", request.param)
+    monkeypatch.setattr(reading, "BLOCK_CHARACTERS", request.param)
 
 
 @pytest.mark.parametrize("form", SAVED_FORMS)
