@@ -17,8 +17,8 @@ from recbole_cdr_plugin.converters.writer import check_domain_name, check_ids, w
 from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER, atomic_path
 from recbole_cdr_plugin.core.errors import DataError, SettingsError, unknown
 from recbole_cdr_plugin.core.phrases import WORDS, listed
+from recbole_cdr_plugin.tables.fields import checked_tables
 from recbole_cdr_plugin.tables.options import split_list
-from recbole_cdr_plugin.tables.reader import checked_tables
 from recbole_cdr_plugin.tables.reading import Reading
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def _parse_options(options: dict[str, Any]) -> ConvertOptions:
 def _read(reading: Reading, domain: str | None, settings: ConvertOptions) -> tuple[pa.Table, list[Attribute]]:
     attributes: list[Attribute] = []
 
-    def select_attributes(names: list[str]) -> list[int]:
+    def select_attributes() -> list[int]:
         if domain is None and DOMAIN not in reading.positions:
             raise SettingsError("Give --domain=NAME, or --domain_column=NAME to split the file into domains.")
         if settings.is_attributes:

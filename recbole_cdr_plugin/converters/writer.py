@@ -14,7 +14,7 @@ from recbole_cdr_plugin.core.errors import DataError, SettingsError
 from recbole_cdr_plugin.core.files import replacing
 from recbole_cdr_plugin.core.phrases import WORDS, counted, shown
 from recbole_cdr_plugin.core.vocabulary import PADDING
-from recbole_cdr_plugin.tables.reader import note_spaces
+from recbole_cdr_plugin.tables.fields import note_spaces
 from recbole_cdr_plugin.tables.reading import Reading
 
 ROWS_PER_WRITE = 1 << 18

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from statistics import mode
 
 from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
@@ -62,7 +63,7 @@ def select_columns(names: list[str], reading: Reading, advice: str = "") -> list
         if owner != field and field in needed:
             raise SettingsError(f"One column cannot be both the {WORDS[owner]} and the {word}. {cure}")
     reading.positions = {field: place for field in fields for place in owners if owners[place] == field}
-    reading.selected = [*reading.positions.values(), *reading.select_others(names)]
+    reading.selected = [*reading.positions.values(), *reading.select_others()]
     return reading.selected
 
 
@@ -75,48 +76,53 @@ def find_header(rows: list[list[str]], reading: Reading) -> int | None:
         above = list(filter(filled, rows[:index]))
         is_named = all(chosen_name(f, reading) or re.search(".ids?$", plain(row[found[f][0]])) for f in found)
         is_widest = all(filled(other) < filled(row) for other in above)
-        is_apart = (is_widest and not any(filled(title[1:]) for title in above)) or not filled(
-            rows[index - 1]
-        )
-        shapes_below = (_shapes(other) for other in rows[index + 1 :] if other != row)
-        is_data = (above or not is_named) and any(_shapes(row) & shapes for shapes in shapes_below)
-        if (is_named or len(found) > 1) + is_widest + is_apart >= 2 and not is_data:
+        is_below_title = is_widest and not any(filled(title[1:]) for title in above)
+        is_apart = is_below_title or not filled(rows[index - 1])
+        below = (other for other in rows[index + 1 :] if other != row)
+        is_data = (above or not is_named) and any(_shapes(row) & _shapes(other) for other in below)
+        if sum([is_named or len(found) > 1, is_widest, is_apart]) >= 2 and not is_data:
             return index
     return None
 
 
 def _shapes(row: list[str]) -> set[tuple[int, str]]:
-    return {
-        (place, re.sub(r"\w*\d{3}\w*|\d[\d.]*", "0", cell)) for place, cell in enumerate(row) if cell.strip()
-    }
+    """The filled cells by position, with all numbers alike."""
+    shapes = (re.sub(r"\b[A-Z\d]{8,}\b(?<![A-Z]{8})|\d[\d.]*", "0", cell[:100].strip()) for cell in row)
+    return {(place, shape) for place, shape in enumerate(shapes) if shape}
+
+
+def usual_width(rows: list[list[str]]) -> int:
+    return mode([len(row) for row in reversed(rows) if filled(row)] or [0])  # a title must not win a tie
 
 
 def find_layout(rows: list[list[str]], reading: Reading, order: Sequence[str] = ()) -> tuple[list[str], int]:
     """The columns' names and the first row of data. `order` is what the format implies with no header."""
-    label, fields, names = (
-        reading.label,
-        [*reading.required, *reading.optional],
-        split_list(reading.options.columns),
-    )
-    if not filled(row := max(rows, key=filled, default=[])):
+    label, width, given = reading.label, usual_width(rows), split_list(reading.options.columns)
+    if not width:
         raise DataError(f"{label} is empty.")
     if (header := find_header(rows, reading)) is not None:
-        if any(
-            candidates(names, f, reading) not in ([], candidates(rows[header], f, reading)) for f in fields
-        ):
-            raise DataError(f"{label} has a header ({listed(rows[header])}) that --columns contradicts.")
+        for field in (*reading.required, *reading.optional):
+            if candidates(given, field, reading) not in ([], candidates(rows[header], field, reading)):
+                raise DataError(f"{label} has a header ({listed(rows[header])}) that --columns contradicts.")
         if n_titles := sum(filled(title) > 0 for title in rows[:header]):
             reading.notes.append(f"Passed over {counted(n_titles, reading.unit)} above the table.")
         return rows[header], header + 1
-    if names := names or list(order):
-        return ["" if name == "-" else name for name in names] + [""] * (len(row) - len(names)), 0
+    if len(given) > width:
+        raise DataError(f"--columns names {len(given)} columns, but {label} has {width}. Check --separator.")
+    row = next((row for row in rows if len(row) == width and filled(row) >= min(width, 2)), rows[0])
+    names = given or list(order) or _name_bare_list(row, reading)
+    return ["" if name == "-" else name for name in names] + [""] * (width - len(names)), 0
+
+
+def _name_bare_list(row: list[str], reading: Reading) -> list[str]:
     if len(row) == len(reading.required) == 1 and not any(candidates(row, field, reading) for field in WORDS):
         reading.notes.append(f"There is no header, so {shown(row[0])} is taken as the first id.")
-        return list(reading.required), 0
-    cure = " or ".join(
-        f"--columns={','.join([*ids, RATING, TIME][: max(len(row), 2)])}"
-        for ids in ((USER, ITEM), (ITEM, USER))
-    )
-    advice = f" If that is data, give its order, such as {cure}, or check --separator (tab for whole lines)."
-    select_columns(row, reading, advice)
-    raise DataError(f"{label} starts with {listed(row)}. If that is the header, name its id columns.{advice}")
+        return list(reading.required)
+    orders = ([*ids, RATING, TIME][: len(row)] for ids in ((USER, ITEM), (ITEM, USER)))
+    cure = " or ".join(f"--columns={','.join(order)}" for order in orders)
+    if len(reading.required) == 1:
+        cure = f"--columns={reading.required[0]},... or, if each whole line is one id, --separator=tab"
+    advice = f" If that is data, give {cure}." if len(row) > 1 else " Or give --separator=CHARACTER."
+    select_columns(row, reading, advice)  # raises if the row lacks a name
+    options = " ".join(f"--{WORDS[field]}_column=NAME" for field in reading.required)
+    raise DataError(f"{reading.label} starts with {listed(row)}. For a header, give {options}.{advice}")

@@ -3,20 +3,18 @@
 import re
 from collections.abc import Iterator
 from itertools import chain, islice, takewhile
-from statistics import mode
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from recbole_cdr_plugin.core.atomic import FIELD_TYPES
 from recbole_cdr_plugin.core.phrases import counted, shown
-from recbole_cdr_plugin.tables.columns import TOP_ROWS, filled, find_header, find_layout, select_columns
-from recbole_cdr_plugin.tables.reading import Batches, Reading
+from recbole_cdr_plugin.tables import columns
+from recbole_cdr_plugin.tables.reading import LONGEST_LINE, Batches, Reading
 from recbole_cdr_plugin.tables.values import matches
 
-LONGEST_LINE = 4_000_000
-ONE_THREAD = csv.ReadOptions(use_threads=False)
 QUOTED, BACKSLASHED = r'"[^"]*(?:""[^"]*)*"', r'"(?:[^"\\]|\\.)*"'
 STRAY = 'a stray quote opens a cell. Correct it, or give --quotes=text if " encloses nothing in this file'
 
@@ -26,15 +24,19 @@ class Dialect:
         self.separator = separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator, separator)
         self.mark = separator if len(separator.encode()) == 1 else "\x1e"  # Arrow splits on one byte
         self.quote = reading.options.quotes != "text" and separator != "::" and '"'
-        after = set(re.findall(f"{re.escape(separator)}(.)", re.sub(QUOTED, "_", sample)))
+        after = set(re.findall(f"{re.escape(separator)}(.)", re.sub(QUOTED, "_", sample[:10_000])))
         self.is_spaced = separator == " " or after == {" "}
         self.ends = rf"\n\x{ord(self.mark):02x}"
         self.cell = rf'(?:{QUOTED}|[^"{self.ends}][^{self.ends}]*|)' if self.quote else rf"[^{self.ends}]*"
-        self.top = list(islice(self.rows(self.standard(sample)), TOP_ROWS))
         self.parsing = csv.ParseOptions(delimiter=self.mark, quote_char=self.quote, ignore_empty_lines=False)
-        rows = (pa.BufferReader(row[0].encode() if row[1] else b"?\n") for row in self.top)
-        self.grid = [csv.read_csv(row, ONE_THREAD, self.parsing).column_names for row in rows]
-        self.width = mode([len(row) for row in reversed(self.grid) if filled(row)] or [1])
+        self.top = list(islice(self.rows(self.standard(sample)), columns.TOP_ROWS))
+        self.grid = [self._cells(row) for row in self.top]
+        self.width = columns.usual_width(self.grid)
+
+    def _cells(self, row: re.Match) -> list[str]:
+        if row[1] and '"' in row[0]:
+            return csv.read_csv(pa.BufferReader(row[0].encode()), parse_options=self.parsing).column_names
+        return row[0][:-1].split(self.mark)
 
     def rows(self, text: str) -> Iterator[re.Match]:
         """A line that starts no well-quoted row is a match too, without group 1."""
@@ -50,39 +52,56 @@ class Dialect:
             text = re.sub(cell, lambda found: found[1] or re.sub(r'\\(\\)|\\(")', r"\1\2\2", found[0]), text)
         return text
 
-    def split(self, text: str, width: int, positions: list[int]) -> tuple[pa.Table, list[csv.InvalidRow]]:
-        """The rows of `width` cells, and the others, which are numbered from 2."""
-        data, names, uneven = f"\n{text}".encode(), list(map(str, range(width))), []  # \n shields a U+FEFF
-        self.parsing.invalid_row_handler = lambda row: uneven.append(row) or "skip"
+    def split(
+        self, text: str, width: int, positions: list[int]
+    ) -> tuple[list[pa.Array], list[csv.InvalidRow]]:
+        """The cells of the rows that have `width` of them, and the other rows, numbered from 2."""
+        data = f"\n{text}".encode()  # Arrow would drop a U+FEFF at the very start
+        names = list(map(str, range(width)))
         types = dict.fromkeys([names[place] for place in positions], pa.string())
         layout = csv.ReadOptions(use_threads=False, block_size=len(data), skip_rows=1, column_names=names)
         converting = csv.ConvertOptions(column_types=types, include_columns=list(types), check_utf8=False)
-        return csv.read_csv(pa.BufferReader(data), layout, self.parsing, converting), uneven
+        uneven: list[csv.InvalidRow] = []
+
+        def set_aside(row: csv.InvalidRow) -> str:
+            uneven.append(row)
+            return "skip"
+
+        self.parsing.invalid_row_handler = set_aside
+        table = csv.read_csv(pa.BufferReader(data), layout, self.parsing, converting)
+        cells = [column.combine_chunks() for column in table.columns]
+        if self.mark != self.separator and self.quote:
+            cells = [pc.replace_substring(column, self.mark, self.separator) for column in cells]
+        return cells, uneven
 
 
-def delimited_batches(start: str, blocks: Iterator[str], reading: Reading) -> Batches:
+def batches(blocks: Iterator[str], reading: Reading) -> Batches:
+    start = next(blocks, "")
     dialect = _find_dialect(start[: 1 << 18].removesuffix("\n") + "\n", reading)
-    is_movielens = dialect.separator == "::" or re.search(r"\bu(\.data|\w\.base|\w\.test)$", reading.label)
-    names, first = find_layout(
-        dialect.grid, reading, [*FIELD_TYPES] * bool(is_movielens and dialect.width == 4)
+    is_movielens = dialect.separator == "::" or re.search(
+        r"(?i)\bu(\.data|\w\.base|\w\.test)$", reading.label
     )
-    positions, width = select_columns(names, reading), len(names)
-    if not any(filled(row[dialect.width :] + row[width:]) for row in dialect.grid):
-        width = dialect.width  # only the header, or only the rows, may end in a separator
+    order = list(FIELD_TYPES) if is_movielens and dialect.width == 4 else []
+    names, first = columns.find_layout(dialect.grid, reading, order)
+    if not (positions := columns.select_columns(names, reading)):
+        return
+    # Only the header, or only the rows, may end in a separator.
+    ends = (row[min(dialect.width, len(names)) :] for row in [names, *dialect.grid[first:]])
+    width = len(names) if any(map(columns.filled, ends)) else dialect.width
     line, rest = 1 + sum(row[0].count("\n") for row in dialect.top[:first]), ""
     for block in chain([start.split("\n", line - 1)[-1]], blocks):
         text, starts, rest = _whole_rows(dialect.standard(rest + block), dialect, line, reading)
-        table, uneven = dialect.split(text, width, positions)
-        starts = starts or range(line, line + len(table) + len(uneven) + 1)
+        cells, uneven = dialect.split(text, width, positions)
+        lines = starts or range(line, line + len(cells[0]) + len(uneven) + 1)
         for row in uneven:
             if row.text.replace(dialect.mark, "").strip():
                 problem = f"{shown(row.text)} has {counted(row.actual_columns, 'cell')}, not {width}"
-                reading.bad_row(starts[row.number - 2], problem)
+                reading.bad_row(lines[row.number - 2], problem)
             else:
                 reading.dropped["blank"] += 1
-        numbers = np.delete(starts, [row.number - 2 for row in uneven]) if uneven else starts
-        yield [column.combine_chunks() for column in table.columns], numbers
-        line = starts[-1]
+        numbers = np.delete(lines, [row.number - 2 for row in uneven]).tolist() if uneven else lines
+        yield cells, numbers
+        line = lines[-1]
         if len(rest) > LONGEST_LINE:
             break
     if rest:
@@ -96,7 +115,7 @@ def _find_dialect(sample: str, reading: Reading) -> Dialect:
     ranked = {}
     for separator in [reading.options.separator] if reading.options.separator else separators:
         dialect = Dialect(separator, sample, reading)
-        if find_header(dialect.grid, reading) == 0:
+        if columns.find_header(dialect.grid, reading) == 0:
             return dialect
         splits = sum(len(row) - 1 for row in dialect.grid if len(row) == dialect.width)
         # Spaces and commas stand inside cells too, so a space is the last resort and a comma loses a tie.

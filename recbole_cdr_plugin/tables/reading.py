@@ -1,22 +1,22 @@
 """One pass over one table: what is asked of it, and what there is to tell the user afterwards."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.tables.options import ReadOptions
 
-BLOCK_CHARACTERS = 4_000_000
-Batches = Generator[tuple[list[Any], Sequence[int]], None, None]  # the selected columns, and each row's line
+LONGEST_LINE = 4_000_000
+Batches = Iterator[tuple[list[Any], Sequence[int]]]  # the selected columns, and each row's line
 
 
 class Reading:
     def __init__(self, source: Any, required: Sequence[str], optional: Sequence[str], options: ReadOptions):
         self.source, self.required, self.optional, self.options = source, required, optional, options
         self.label = "The DataFrame" if hasattr(source, "iloc") else str(source)
-        self.unit, self.is_json, self.block_characters = "line", False, BLOCK_CHARACTERS
-        self.select_others: Callable[[list[str]], list[int]] = lambda names: []  # beside the fields' columns
+        self.unit, self.is_json = "line", False
+        self.select_others: Callable[[], list[int]] = list  # the columns to read beside the fields
         self.names: list[str] = []
         self.positions: dict[str, int] = {}
         self.selected: list[int] = []

@@ -7,18 +7,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recbole_cdr_plugin.core.atomic import TIME
 from recbole_cdr_plugin.core.errors import SettingsError
 from recbole_cdr_plugin.tables.reading import Reading
 from recbole_cdr_plugin.tables.values import as_numbers, as_text, matches, refuse_any
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 DAY_NUMBER = r"[1-7]\d{4}|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}"  # days since 1900 or 1970; yyyymmdd
+ROUNDED_TIME = r"^\d[.,](\d\dE\+09|\d{2,5}E\+1\d)$"  # as spreadsheets write long numbers
 NO_UNIX_TIME = "is no likely Unix time. Give --date_format=excel, a pattern such as %Y%m%d, or s to keep it."
 
 
 def in_seconds(times: pa.Array) -> pa.Array:
     """Milliseconds, microseconds and nanoseconds between 1973 and 2286, told by their size, as seconds."""
-    if (numbers := times.to_numpy(zero_copy_only=False)).size and not (abs(numbers) >= 1e11).any():
+    numbers = times.to_numpy(zero_copy_only=False)
+    if not (abs(numbers) >= 1e11).any():
         return times
     seconds = numbers / np.array([*PER_SECOND.values()])[np.digitize(abs(numbers), [1e11, 1e14, 1e17])]
     return pa.array(np.where(abs(seconds) <= 1e10, seconds, numbers), from_pandas=True)
@@ -42,28 +45,27 @@ class TimeParser:
             return pc.round(pc.multiply(pc.subtract(numbers, 25569), 86400.0), 3)  # 1970 began on day 25569
         if self.pattern:
             return pc.divide(numbers, PER_SECOND[self.pattern])
-        seconds = self._checked(numbers, cells)
-        return (
-            pc.coalesce(seconds, self._dates(pc.if_else(seconds.is_null(), as_text(cells), None)))
-            if seconds.null_count
-            else seconds
-        )
+        seconds = self._unix_times(numbers, as_text(cells[:1000]))
+        if not seconds.null_count:
+            return seconds
+        return pc.coalesce(seconds, self._dates(pc.if_else(seconds.is_null(), as_text(cells), None)))
 
-    def _checked(self, numbers: pa.Array, cells: pa.Array) -> pa.Array:
-        values, seconds = numbers.to_numpy(zero_copy_only=False), in_seconds(numbers)
-        self.lowest = values.min(where=values > 0, initial=self.lowest)
+    def _unix_times(self, numbers: pa.Array, top: pa.Array) -> pa.Array:
+        values = numbers.to_numpy(zero_copy_only=False)
+        self.lowest = lowest = values.min(where=values > 0, initial=self.lowest)
         highest = values.max(where=values > 0, initial=0)
         # Positions pass through the day numbers too, but they start below them or go on above them.
-        is_day = [re.fullmatch(DAY_NUMBER, f"{end:.0f}") for end in (self.lowest, highest)]
-        if is_day[0] and (is_day[1] or highest > 1e8 > self.lowest):
-            refuse_any(pc.equal(numbers, self.lowest), NO_UNIX_TIME)
+        starts_as_day, ends_as_day = (re.fullmatch(DAY_NUMBER, f"{end:.0f}") for end in (lowest, highest))
+        is_called_date = re.search("(?i)(?<!up)date", self.reading.names[self.reading.positions[TIME]])
+        if (starts_as_day and (ends_as_day or lowest < 1e8 < highest)) or (
+            is_called_date and 1e4 < lowest < 1e8
+        ):
+            refuse_any(pc.equal(numbers, lowest), NO_UNIX_TIME)
+        refuse_any(matches(top, ROUNDED_TIME), "was rounded by a spreadsheet. Save it with all its digits.")
+        seconds = in_seconds(numbers)
         if highest >= 1e11:
             refuse_any(pc.greater_equal(seconds, 1e11), NO_UNIX_TIME)
-            if cells.type == pa.string():
-                refuse_any(
-                    matches(cells, r"^\d[.,]\d{2,5}E\+1\d$"), "was rounded. Export it with all its digits."
-                )
-            self.reading.notes.append("Times in milliseconds or finer units became seconds.")
+            self.reading.notes.append("Times in milliseconds or a finer unit became seconds.")
         return seconds
 
     def _dates(self, text: pa.Array) -> pa.Array:
@@ -78,9 +80,8 @@ class TimeParser:
             warnings.simplefilter("ignore")  # pandas warns whenever a date fits only the other order
             tops = [value.strip() for value in text.drop_null()[:20].to_pylist()]
             guesses = {guess(value[:100], dayfirst) or "" for value in tops for dayfirst in (True, False)}
-        readings = {
-            each: _parse_dates(text, each) for each in sorted(guesses) if re.match("(?!%Y.%d).", each)
-        }
+        patterns = sorted(each for each in guesses if re.match("(?!%Y.%d).", each))  # never year, day, month
+        readings = {pattern: _parse_dates(text, pattern) for pattern in patterns}
         fewest = min((times.null_count for times in readings.values()), default=None)
         fitting = [pattern for pattern, times in readings.items() if times.null_count == fewest]
         for other in fitting[1:]:

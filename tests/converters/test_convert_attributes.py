@@ -108,6 +108,7 @@ def test_users_of_a_headerless_file():
     [
         ("item_id\n1\n", "no attributes"),
         ("item_id,note\n1,\n", "no attributes"),
+        ("item_id,price\n1,2\nTotal,2\n", "row of totals"),
         ("item_id,Size,size\n1,2,3\n", "two columns called 'size'"),
         ('item_id,price\n1,"1,299"\n', "--decimal"),
     ],

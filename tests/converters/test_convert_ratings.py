@@ -18,7 +18,7 @@ from recbole_cdr_plugin.converters.convert import convert
 from recbole_cdr_plugin.converters.demo import write_demo_domains
 from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER, atomic_path
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
-from recbole_cdr_plugin.tables import formats
+from recbole_cdr_plugin.tables import typed
 from recbole_cdr_plugin.tables.atomic import read_atomic, read_header
 
 OUTPUT = atomic_path("atomic_data", "d")
@@ -93,7 +93,7 @@ def test_the_report_accounts_for_every_row():
 def test_repeats_and_k_core_agree_with_pandas(has_times, k_core, monkeypatch):
     for module, size in (
         (gathering, "LEAST_ROWS_PER_FOLD"),
-        (formats, "BATCH_ROWS"),
+        (typed, "BATCH_ROWS"),
         (writer, "ROWS_PER_WRITE"),
     ):
         monkeypatch.setattr(module, size, 70)

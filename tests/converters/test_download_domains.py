@@ -31,6 +31,11 @@ class Handler(BaseHTTPRequestHandler):
         tag = f'"{len(content)}"'
         start = asked if server.resumes and self.headers.get("If-Range", tag) == tag else 0
         limit = server.limits.pop(0) if server.limits else len(content)
+        if isinstance(limit, str):
+            self.send_response(429)
+            self.send_header("Retry-After", limit)
+            self.end_headers()
+            return
         if limit is None or start >= len(content):
             self.send_error(404 if limit is None else 416)
             return
@@ -49,7 +54,10 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    """`limits` holds the bytes to send before hanging up, for each request in turn; None is a 404."""
+    """`limits` holds the bytes to send before hanging up, for each request in turn.
+
+    None is a 404, and text is a 429 with that Retry-After.
+    """
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(fetch, "PAUSES_SECONDS", (0, 0))
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -99,6 +107,17 @@ def test_a_dropped_connection_resumes(server):
     server.limits = [100, 100, 100, 100]
     ensure_domains(task(server))
     assert (server.starts, rows_of("music")) == ([0, 100, 200, 300, 400], 200)
+
+
+@pytest.mark.parametrize(
+    ("asked", "pause"), [("", 0), ("7", 7), ("86400", 60), ("Wed, 21 Oct 2015 07:28:00 GMT", 0)]
+)
+def test_a_busy_server_is_asked_again(server, monkeypatch, asked, pause):
+    pauses = []
+    monkeypatch.setattr(fetch.time, "sleep", pauses.append)
+    server.limits = [asked]
+    ensure_domains(task(server))
+    assert (pauses, rows_of("music")) == ([pause], 200)
 
 
 def test_a_server_that_cannot_resume_sends_all_again(server):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
-from recbole_cdr_plugin.tables import reading
+from recbole_cdr_plugin.tables import formats
 from recbole_cdr_plugin.tables.options import ReadOptions
 from recbole_cdr_plugin.tables.reader import read_table
 
@@ -32,6 +32,12 @@ def read(content, required=(USER, ITEM), optional=(RATING, TIME), name="f.csv", 
 SAVED_FORMS = {
     "clean": CLEAN,
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "UTF-16 with its mark": CLEAN.encode("utf-16"),
+    "UTF-16 big-endian, gzipped": gzip.compress(("\ufeff" + CLEAN).encode("utf-16-be")),
+    "UTF-32 with its mark": CLEAN.encode("utf-32"),
+    "JSON in UTF-16": JSON_LINES.encode("utf-16"),
+    "separator after the header": HEADER.replace("\n", ",\n") + BODY,
+    "title padded with commas": "Ratings,,,\n,,,\n" + CLEAN,
     "CR": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.rstrip(),
     "gzip under any name": gzip.compress(CLEAN.encode()),
@@ -59,9 +65,9 @@ SAVED_FORMS = {
 }
 
 
-@pytest.fixture(params=[reading.BLOCK_CHARACTERS, 200], ids=["one block", "many blocks"])
+@pytest.fixture(params=[formats.BLOCK_CHARACTERS, 200], ids=["one block", "many blocks"])
 def any_block_size(request, monkeypatch):
-    monkeypatch.setattr(reading, "BLOCK_CHARACTERS", request.param)
+    monkeypatch.setattr(formats, "BLOCK_CHARACTERS", request.param)
 
 
 @pytest.mark.parametrize("form", SAVED_FORMS)
@@ -83,7 +89,6 @@ def test_saved_forms_read_as_the_clean_file(form):
         (CLEAN.replace(",", "~"), "--separator", {"separator": "~"}),
         (CLEAN.replace(",", "→"), "--separator", {"separator": "→"}),
         (CLEAN.encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
-        (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
         (CLEAN + "x,y,good,1\nx,y\n", "line [45]: .*--bad_rows=skip", {"bad_rows": "skip"}),
         (CLEAN.replace("4.5", '"4,500"'), "line 2: .*'4,500'.*--decimal", {"decimal": "comma"}),
         (
@@ -141,7 +146,7 @@ def test_a_bad_json_line_is_reported_with_its_line(line, any_block_size):
         (b"PK\x03\x04 no workbook", "unpack it"),
         (b"PAR1\x15 no table", "damaged"),
         (json.dumps(RECORDS[0], indent=2), "one whole object on each line"),
-        (JSON_LINES.replace("007", r"\ud800"), "not valid Unicode"),
+        (JSON_LINES.replace("007", r"\ud800"), "line 1: .*hex escape"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_cause(content, message):

@@ -6,7 +6,7 @@ import pytest
 
 from recbole_cdr_plugin.core.atomic import RATING, TIME, USER
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
-from recbole_cdr_plugin.tables import reading
+from recbole_cdr_plugin.tables import formats
 from recbole_cdr_plugin.tables.options import ReadOptions
 from recbole_cdr_plugin.tables.reader import read_table
 
@@ -71,7 +71,7 @@ def test_an_ambiguous_date_is_not_skipped_as_a_bad_row():
 
 
 def test_the_first_rows_settle_the_date_order_for_the_whole_file(monkeypatch):
-    monkeypatch.setattr(reading, "BLOCK_CHARACTERS", 60)
+    monkeypatch.setattr(formats, "BLOCK_CHARACTERS", 60)
     values = ["31/01/2020", *["01/02/2020"] * 12]
     assert read("date", values) == [JANUARY_31, *[FEBRUARY_1] * 12]
     with pytest.raises(DataError, match="line 15: the time '01/31/2020'"):
