@@ -151,6 +151,8 @@ def _values(name: str, kind: str, text: pa.Array, reading: Reading) -> pa.Array:
 
 
 def _numbers(name: str, text: pa.Array, reading: Reading) -> pa.Array:
+    if pc.string_is_ascii(text).false_count:
+        text = pc.utf8_normalize(text, "NFKC")  # full-width digits
     # Amounts in dollars, as in Amazon's 2018 metadata, group their thousands with commas.
     in_dollars = pc.match_substring_regex(text, r"^\s*\$\d{1,3}(,\d{3})+(\.\d+)?\s*$")
     bare = pc.utf8_trim(pc.if_else(in_dollars, pc.replace_substring(text, ",", ""), text), "$€£¥ \xa0")

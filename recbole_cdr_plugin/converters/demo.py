@@ -16,7 +16,10 @@ MOVIE_TYPES = {ITEM: "token", "title": "token", "year": "token", "genres": "toke
 
 
 def write_demo_domains(data_path: str | Path) -> tuple[str, str]:
-    """Write both domains' `.inter` and `.item` files, and return the source's name and the target's."""
+    """Write both domains' `.inter` and `.item` files, and return the source's name and the target's.
+
+    Raises DataError if RecBole's example is missing or `data_path` cannot be written.
+    """
     examples = _recbole_examples()
     ratings = read_atomic(atomic_path(examples, "ml-100k"))
     movies = read_atomic(atomic_path(examples, "ml-100k", "item"))

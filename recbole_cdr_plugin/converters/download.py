@@ -15,7 +15,10 @@ logger = logging.getLogger("recbole_cdr_plugin")
 
 
 def ensure_domains(settings: Mapping[str, Any]) -> None:
-    """Download and convert each of the run's domains that has an entry in `downloads` and no `.inter`."""
+    """Download and convert each of the run's domains that has an entry in `downloads` and no `.inter`.
+
+    `settings` are the run's. Raises SettingsError for a wrong entry, and DataError if a file fails.
+    """
     downloads = settings.get("downloads") or {}
     if not isinstance(downloads, Mapping):
         raise SettingsError("downloads must map each domain to its url.")

@@ -76,7 +76,8 @@ def find_header(rows: list[list[str]], reading: Reading) -> int | None:
         above = list(filter(filled, rows[:index]))
         is_named = all(chosen_name(f, reading) or re.search(".ids?$", plain(row[found[f][0]])) for f in found)
         is_widest = all(filled(other) < filled(row) for other in above)
-        is_below_title = is_widest and not any(filled(title[1:]) for title in above)
+        is_worded = all(re.search("[ #=]", other[0]) for other in above)  # tells a title above one column
+        is_below_title = (is_widest or is_worded) and not any(filled(other[1:]) for other in above)
         is_apart = is_below_title or not filled(rows[index - 1])
         below = (other for other in rows[index + 1 :] if other != row)
         is_data = (above or not is_named) and any(_shapes(row) & _shapes(other) for other in below)
@@ -115,7 +116,8 @@ def find_layout(rows: list[list[str]], reading: Reading, order: Sequence[str] = 
 
 
 def _name_bare_list(row: list[str], reading: Reading) -> list[str]:
-    if len(row) == len(reading.required) == 1 and not any(candidates(row, field, reading) for field in WORDS):
+    is_no_id = row[0].startswith("```") or any(candidates(row, field, reading) for field in WORDS)
+    if len(row) == len(reading.required) == 1 and not is_no_id:
         reading.notes.append(f"There is no header, so {shown(row[0])} is taken as the first id.")
         return list(reading.required)
     orders = ([*ids, RATING, TIME][: len(row)] for ids in ((USER, ITEM), (ITEM, USER)))

@@ -16,6 +16,7 @@ from recbole_cdr_plugin.tables.reading import LONGEST_LINE, Batches, Reading
 from recbole_cdr_plugin.tables.values import matches
 
 QUOTED, BACKSLASHED = r'"[^"]*(?:""[^"]*)*"', r'"(?:[^"\\]|\\.)*"'
+MOVIELENS_NAME = r"(?i)(^|[/\\])u(\.data|\w\.base|\w\.test)$"
 STRAY = 'a stray quote opens a cell. Correct it, or give --quotes=text if " encloses nothing in this file'
 
 
@@ -52,9 +53,7 @@ class Dialect:
             text = re.sub(cell, lambda found: found[1] or re.sub(r'\\(\\)|\\(")', r"\1\2\2", found[0]), text)
         return text
 
-    def split(
-        self, text: str, width: int, positions: list[int]
-    ) -> tuple[list[pa.Array], list[csv.InvalidRow]]:
+    def split(self, text: str, width: int, positions: list[int]) -> tuple[list, list[csv.InvalidRow]]:
         """The cells of the rows that have `width` of them, and the other rows, numbered from 2."""
         data = f"\n{text}".encode()  # Arrow would drop a U+FEFF at the very start
         names = list(map(str, range(width)))
@@ -78,9 +77,7 @@ class Dialect:
 def batches(blocks: Iterator[str], reading: Reading) -> Batches:
     start = next(blocks, "")
     dialect = _find_dialect(start[: 1 << 18].removesuffix("\n") + "\n", reading)
-    is_movielens = dialect.separator == "::" or re.search(
-        r"(?i)\bu(\.data|\w\.base|\w\.test)$", reading.label
-    )
+    is_movielens = dialect.separator == "::" or re.search(MOVIELENS_NAME, reading.label)
     order = list(FIELD_TYPES) if is_movielens and dialect.width == 4 else []
     names, first = columns.find_layout(dialect.grid, reading, order)
     if not (positions := columns.select_columns(names, reading)):
@@ -128,13 +125,14 @@ def _whole_rows(text: str, dialect: Dialect, line: int, reading: Reading) -> tup
     one_line_cells = rf'^(?:(?:"(?:[^"\n]|"")*"|[^"{dialect.ends}][^{dialect.ends}]*|)[{dialect.ends}])*$'
     if not dialect.quote or '"' not in text or matches(pa.array([text]), one_line_cells).true_count:
         return text, [], ""
-    starts, end = [line], 0
+    mark = re.compile(re.escape(dialect.mark) + ("" if dialect.is_spaced else "(?! )"))  # prose has a space
+    starts, end, n_marks = [line], 0, len(reading.names) - 1
     for row in takewhile(lambda row: row[1], dialect.rows(text)):
-        lines = row[0][:-1].split("\n")
-        if len(lines) > 1 and not reading.options.quotes:  # two stray quotes make one cell of whole rows
-            mark = re.escape(dialect.mark) + ("" if dialect.is_spaced else "(?! )")
-            if all(len(re.findall(mark, part)) >= len(reading.names) - 1 for part in (lines[0], lines[-1])):
-                raise reading.error(starts[-1], f"{STRAY}, or --quotes=csv if the cell does span rows.")
-        starts.append(starts[-1] + len(lines))
+        lines = row[0].split("\n")
+        # Two stray quotes make one cell of whole rows.
+        ends_as_row = len(lines) > 2 and len(mark.findall(lines[-2])) >= n_marks
+        if ends_as_row and len(mark.findall(lines[0])) >= n_marks and not reading.options.quotes:
+            raise reading.error(starts[-1], f"{STRAY}, or --quotes=csv if the cell does span rows.")
+        starts.append(starts[-1] + len(lines) - 1)
         end = row.end()
     return text[:end], starts, text[end:]

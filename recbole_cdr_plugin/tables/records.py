@@ -53,7 +53,8 @@ def _batches(records: Iterator[tuple[int, Any]], reading: Reading) -> Batches:
     keys = [reading.names[place] for place in select_columns(list(names), reading)]
     records = chain(top, records)
     while True:
-        numbers, cells = [], []  # only the wanted values outlive their record
+        numbers = []
+        cells: list[Any] = []  # only the wanted values outlive their record
         for number, record in islice(records, BATCH_RECORDS):
             numbers.append(number)
             cells.extend(map(record.get if type(record) is dict else {}.get, keys))

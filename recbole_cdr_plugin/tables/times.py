@@ -57,9 +57,8 @@ class TimeParser:
         # Positions pass through the day numbers too, but they start below them or go on above them.
         starts_as_day, ends_as_day = (re.fullmatch(DAY_NUMBER, f"{end:.0f}") for end in (lowest, highest))
         is_called_date = re.search("(?i)(?<!up)date", self.reading.names[self.reading.positions[TIME]])
-        if (starts_as_day and (ends_as_day or lowest < 1e8 < highest)) or (
-            is_called_date and 1e4 < lowest < 1e8
-        ):
+        are_days = starts_as_day and (ends_as_day or lowest < 1e8 < highest)
+        if are_days or (is_called_date and 1e4 < lowest < 1e8):
             refuse_any(pc.equal(numbers, lowest), NO_UNIX_TIME)
         refuse_any(matches(top, ROUNDED_TIME), "was rounded by a spreadsheet. Save it with all its digits.")
         seconds = in_seconds(numbers)
@@ -86,9 +85,8 @@ class TimeParser:
         fitting = [pattern for pattern, times in readings.items() if times.null_count == fewest]
         for other in fitting[1:]:
             cure = f"Give --date_format='{fitting[0]}' or --date_format='{other}'."
-            refuse_any(
-                pc.not_equal(readings[fitting[0]], readings[other]), f"may be day or month first. {cure}"
-            )
+            differ = pc.not_equal(readings[fitting[0]], readings[other])
+            refuse_any(differ, f"may be day or month first. {cure}")
         if len(fitting) == 1:
             self.pattern = fitting[0]
             self.reading.notes.append(f"Dates were read as {self.pattern}.")

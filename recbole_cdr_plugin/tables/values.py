@@ -69,9 +69,9 @@ def null_where(is_unusable: pa.Array, values: pa.Array) -> pa.Array:
 def as_ids(cells: pa.Array, trim: bool) -> pa.Array:
     ids = pa.nulls(len(cells), pa.string()) if pa.types.is_nested(cells.type) else as_text(cells)
     trimmed = pc.utf8_trim_whitespace(ids)
-    refuse_any(
-        matches(trimmed, ROUNDED_ID), "has lost digits by being stored as a number. Store ids as text."
-    )
+    characters = (trimmed.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+    if any(mark in characters for mark in b"+.,"):  # far quicker than the pattern
+        refuse_any(matches(trimmed, ROUNDED_ID), "is a number that has lost digits. Store ids as text.")
     return null_where(pc.equal(trimmed, ""), trimmed if trim else ids)
 
 

@@ -97,6 +97,10 @@ def test_a_list_of_numbers_keeps_its_repeats():
     assert rows == [["item_id:token", "vector:float_seq", "tags:token_seq"], ["1", "0.5 0.5 -1", "3"]]
 
 
+def test_full_width_digits_are_a_number():
+    assert converted("item_id,price\n1,１２．５\n")[0][1] == ["1", "12.5"]
+
+
 def test_users_of_a_headerless_file():
     rows, report = converted("1::F::25::0123\n", kind="user", columns="user_id,gender,age,-")
     assert rows == [["user_id:token", "gender:token", "age:float"], ["1", "F", "25"]]

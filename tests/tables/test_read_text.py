@@ -176,7 +176,7 @@ def test_columns_can_be_skipped_swapped_and_switched_off():
         read(CLEAN, user_column="item_id")
 
 
-@pytest.mark.parametrize("above", ["", "user_id\n", "ID\n", "Mailing list\n\nUser ID\n"])
+@pytest.mark.parametrize("above", ["", "user_id\n", "ID\n", "Mailing list\n\nUser ID\n", "# By me\nuid\n"])
 def test_a_list_of_ids_needs_no_header(above):
     assert read(above + "007\n\nuser\na b\n007\n", [USER], ()) == [("007",), ("user",), ("a b",), ("007",)]
 
