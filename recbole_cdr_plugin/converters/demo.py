@@ -6,8 +6,9 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from recbole_cdr_plugin.converters.writer import AtomicTable, write_atomic
-from recbole_cdr_plugin.core.atomic import FIELD_TYPES, ITEM, atomic_path, read_atomic
+from recbole_cdr_plugin.core.atomic import FIELD_TYPES, ITEM, atomic_path
 from recbole_cdr_plugin.core.errors import DataError
+from recbole_cdr_plugin.tables.atomic import read_atomic
 
 SOURCE, TARGET = "ml_other", "ml_drama"
 MOVIE_FIELDS = {ITEM: ITEM, "movie_title": "title", "release_year": "year", "class": "genres"}
@@ -15,7 +16,10 @@ MOVIE_TYPES = {ITEM: "token", "title": "token", "year": "token", "genres": "toke
 
 
 def write_demo_domains(data_path: str | Path) -> tuple[str, str]:
-    """Write both domains' `.inter` and `.item` files, and return the source's name and the target's."""
+    """Write both domains' `.inter` and `.item` files, and return the source's name and the target's.
+
+    Raises DataError if RecBole's example is missing or `data_path` cannot be written.
+    """
     examples = _recbole_examples()
     ratings = read_atomic(atomic_path(examples, "ml-100k"))
     movies = read_atomic(atomic_path(examples, "ml-100k", "item"))

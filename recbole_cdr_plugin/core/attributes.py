@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_cdr_plugin.core.atomic import read_atomic, read_header
+from recbole_cdr_plugin.core.atomic import is_title
 from recbole_cdr_plugin.core.errors import unknown
 from recbole_cdr_plugin.core.vocabulary import Vocabulary
+from recbole_cdr_plugin.tables.atomic import read_atomic, read_header
 
 NUMERIC_BUCKETS = 16
 MOST_VALUES_PER_ROW = 64
@@ -28,10 +29,6 @@ def placed(attributes: list[Attribute], first: int, n_rows: int) -> list[Attribu
         replace(a, codes=np.pad(a.codes, ((first, n_rows - first - len(a.codes)), (0, 0))))
         for a in attributes
     ]
-
-
-def is_title(field: str) -> bool:
-    return field == "name" or field.endswith("title")
 
 
 def read_attributes(

@@ -79,7 +79,9 @@ class Audience:
         )
         required = [*[USER] * (len(self.ids) != 1), ITEM, *[RATING] * is_rating]
         optional = [field for field in (USER, RATING, TIME) if field not in required]
-        table = read_table(source, required, optional, self.options)
+        table = read_table(
+            source, required, optional, self.options, [TIME] * (trained_on.has_unix_times is not None)
+        )
         names = table.column_names
         owners = self.places(table[USER].to_pylist()) if USER in names else np.zeros(len(table), np.int32)
         columns = items.encode(table[ITEM].to_pylist())

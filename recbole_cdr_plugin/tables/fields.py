@@ -1,92 +1,72 @@
-"""A source's raw cells as checked, canonical columns."""
+"""A table's raw cells as checked, canonical columns."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_cdr_plugin.core.atomic import RATING, TIME
-from recbole_cdr_plugin.tables.cells import AmbiguousCellError, as_ids, as_numbers, as_text, decoded, is_blank
-from recbole_cdr_plugin.tables.columns import DOMAIN, WORDS, locate_fields
-from recbole_cdr_plugin.tables.source import Batch, Reading, Source, counted, shown
+from recbole_cdr_plugin.core.phrases import WORDS, counted, shown
+from recbole_cdr_plugin.tables import values
+from recbole_cdr_plugin.tables.formats import open_batches
+from recbole_cdr_plugin.tables.reading import Reading
 from recbole_cdr_plugin.tables.times import TimeParser
 
 FAULTS = {RATING: "is no number", TIME: "is no Unix time or known kind of date (see --date_format)"}
 
 
-class FieldReader:
-    def __init__(self, source: Source, reading: Reading) -> None:
-        self.source, self.reading = source, reading
-        self.positions = locate_fields(source.names, reading)
-        self.names = {field: source.names[position] for field, position in self.positions.items()}
-        self.parsers = {field: self._parser(field) for field in self.positions}
+def checked_tables(reading: Reading) -> Iterator[pa.Table]:
+    """Batch by batch: the fields under their canonical names, then the other selected columns as text."""
+    times = TimeParser(reading)
+    with open_batches(reading) as batches:
+        for batch, numbers in batches:
+            batch = [
+                each.dictionary_decode() if pa.types.is_dictionary(each.type) else each for each in batch
+            ]
+            columns = {}
+            for field, cells in zip(reading.positions, batch):
+                try:
+                    columns[field] = _parse(field, cells, times, reading)
+                except values.AmbiguousCellError as doubt:
+                    index, problem = doubt.args
+                    cell = f"the {WORDS[field]} {shown(cells[index])}"
+                    raise reading.error(numbers[index], f"{cell} {problem}") from None
+            is_usable = _usable_rows(columns, batch, numbers, reading)
+            for place, cells in list(zip(reading.selected, batch))[len(columns) :]:
+                columns[str(place)] = values.as_text(cells)
+            yield pa.table(columns).filter(is_usable) if is_usable.false_count else pa.table(columns)
 
-    @property
-    def other_positions(self) -> list[int]:
-        taken = self.positions.values()
-        return [place for place, name in enumerate(self.source.names) if place not in taken and name.strip()]
 
-    def tables(self, others: Sequence[int] = ()) -> Iterator[pa.Table]:
-        """The fields under their canonical names, then the columns at `others` as text."""
-        for batch in self.source.batches([*self.positions.values(), *others]):
-            batch = Batch([decoded(cells) for cells in batch.cells], batch.numbers)
-            columns = [self._parse(field, cells, batch) for field, cells in zip(self.positions, batch.cells)]
-            usable = self._usable_rows(columns, batch)
-            columns += map(as_text, batch.cells[len(columns) :])
-            table = pa.table(columns, [*self.positions, *map(str, others)])
-            yield table if usable.true_count == len(table) else table.filter(usable)
+def _parse(field: str, cells: pa.Array, times: TimeParser, reading: Reading) -> pa.Array:
+    if field == RATING:
+        return values.as_numbers(cells, reading.options.decimal)
+    if cells.type == pa.float32():
+        values.refuse_any(pc.greater_equal(pc.abs(cells), 2.0**24), "has more digits than a float32 keeps.")
+    if field == TIME:
+        return times(cells)
+    return values.as_ids(cells, trim=field == "domain" or reading.options.id_spaces == "trim")
 
-    def _parser(self, field: str) -> Callable[[pa.Array], pa.Array]:
-        options = self.reading.options
-        if field == TIME:
-            return TimeParser(self.names[TIME], self.reading)
-        if field == RATING:
-            return partial(as_numbers, decimal=options.decimal)
-        return partial(as_ids, trim=field == DOMAIN or options.id_spaces == "trim")
 
-    def _parse(self, field: str, cells: pa.Array, batch: Batch) -> pa.Array:
-        try:
-            return self.parsers[field](cells)
-        except AmbiguousCellError as doubt:
-            problem = f"the {WORDS[field]} {shown(cells[doubt.index].as_py())} {doubt.problem}"
-            raise self.reading.error(batch.numbers[doubt.index], problem) from None
-
-    def _usable_rows(self, columns: list[pa.Array], batch: Batch) -> pa.Array:
-        is_header = self._repeats_header(columns)
-        usable = pc.and_not(reduce(pc.and_, [column.is_valid() for column in columns]), is_header)
-        if usable.false_count:
-            blanks = [is_blank(cells) for cells in batch.cells]
-            is_empty = reduce(pc.and_, blanks)
-            self.reading.dropped.update({"blank": is_empty.true_count, "header": is_header.true_count})
-            for index in pc.indices_nonzero(
-                pc.invert(pc.or_(usable, pc.or_(is_empty, is_header)))
-            ).to_pylist():
-                self.reading.bad_row(batch.numbers[index], self._fault(columns, blanks, batch, index))
-        return usable
-
-    def _repeats_header(self, columns: list[pa.Array]) -> pa.Array:
-        """As in files that were joined end to end. One cell alone could be an id, so it takes two."""
-        if len(self.reading.required) < 2:
-            return pa.repeat(False, len(columns[0]))
-        echoes = [pc.equal(as_text(cells), name) for cells, name in zip(columns[:2], self.names.values())]
-        return pc.and_(*echoes).fill_null(False)
-
-    def _fault(self, columns: list[pa.Array], blanks: list[pa.Array], batch: Batch, index: int) -> str:
-        place = next(place for place, column in enumerate(columns) if not column[index].is_valid)
-        field = list(self.positions)[place]
-        if blanks[place][index].as_py():
-            return f"the {WORDS[field]} is missing"
-        return (
-            f"the {WORDS[field]} {shown(batch.cells[place][index].as_py())} {FAULTS.get(field, 'is no id')}"
-        )
+def _usable_rows(columns: dict, batch: list[pa.Array], numbers: Sequence[int], reading: Reading) -> pa.Array:
+    is_header = pa.repeat(False, len(batch[0]))
+    if [cells.type for cells in batch[:2]] == [pa.string()] * 2:  # one cell alone could be an id
+        echoes = (pc.equal(cells, reading.names[place]) for cells, place in zip(batch[:2], reading.selected))
+        is_header = pc.and_(*echoes).fill_null(False)
+    is_usable = pc.and_not(reduce(pc.and_, [column.is_valid() for column in columns.values()]), is_header)
+    if is_usable.false_count:
+        is_empty = pc.and_(reduce(pc.and_, map(values.is_blank, batch)), not reading.is_json)
+        reading.dropped.update(blank=is_empty.true_count, header=is_header.true_count)
+        for index in pc.indices_nonzero(pc.invert(reduce(pc.or_, [is_usable, is_empty, is_header]))):
+            field, cells = next(pair for pair in zip(columns, batch) if not columns[pair[0]][index].is_valid)
+            text = values.cell_text(cells[index].as_py()).strip()
+            fault = f"{shown(text)} {FAULTS.get(field, 'is no id')}" if text else "is missing"
+            reading.bad_row(numbers[index.as_py()], f"the {WORDS[field]} {fault}")
+    return is_usable
 
 
 def note_spaces(field: str, ids: pa.Array, reading: Reading) -> None:
-    if reading.options.id_spaces is None:
-        padded = pc.unique(ids.filter(pc.not_equal(ids, pc.utf8_trim_whitespace(ids))))
-        if len(padded):
-            reading.note(
-                f"Kept the spaces around {counted(len(padded), f'{WORDS[field]} id')}, such as "
-                f"{shown(padded[0].as_py())}. --id_spaces=trim removes them."
-            )
+    padded = ids.filter(pc.not_equal(ids, pc.utf8_trim_whitespace(ids)))
+    if len(padded) and reading.options.id_spaces is None:
+        which = f"{counted(len(padded.unique()), f'{WORDS[field]} id')}, such as {shown(padded[0])}"
+        reading.notes.append(f"Kept the spaces around {which}. --id_spaces=trim removes them.")

@@ -1,55 +1,32 @@
-"""Opens a file or a DataFrame with the reader that its content calls for, whatever its name."""
+"""Hands a file or a DataFrame to the reader that its content calls for, whatever its name."""
 
 import io
+import json
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 from isal import igzip_threaded, isal_zlib
 
 from recbole_cdr_plugin.core.errors import DataError
-from recbole_cdr_plugin.tables.delimited import delimited_source
-from recbole_cdr_plugin.tables.records import ARRAY_START, LINES_START, array_source, lines_source
-from recbole_cdr_plugin.tables.source import Reading, Source, shown
-from recbole_cdr_plugin.tables.text import BLOCK_CHARACTERS, read_block
-from recbole_cdr_plugin.tables.typed import frame_source, parquet_source, workbook_source
+from recbole_cdr_plugin.tables import delimited, records, typed
+from recbole_cdr_plugin.tables.reading import LONGEST_LINE, Batches, Reading
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-TableLike: TypeAlias = "str | Path | DataFrame"
-GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-def is_path(table: object) -> bool:
-    return isinstance(table, str | PathLike)
-
-
-def label_of(table: TableLike) -> str:
-    return str(table) if is_path(table) else "The DataFrame"
+BLOCK_CHARACTERS = 1 << 21
 
 
 @contextmanager
-def open_source(table: Any, reading: Reading) -> Iterator[Source]:
+def open_batches(reading: Reading) -> Iterator[Batches]:
     """Whatever goes wrong with the file inside the block comes out as a DataError."""
-    if not is_path(table) and not hasattr(table, "iloc"):
-        raise DataError(f"Expected a path or a pandas DataFrame, not a {type(table).__name__}.")
     try:
         with ExitStack() as stack:
-            if is_path(table):
-                yield _file_source(Path(table).expanduser(), stack, reading)
-            else:
-                yield frame_source(table.to_frame() if table.ndim == 1 else table, reading)
-    except UnicodeEncodeError as error:
-        raise DataError(f"{reading.label} holds {shown(error.object)}, which is not valid Unicode.") from None
-    except UnicodeError:
-        raise DataError(
-            f"{reading.label} is not {reading.options.encoding or 'UTF-8'} text. Name its encoding, "
-            "as in --encoding=cp1252 or --encoding=utf-16, or unpack it if it is an archive."
-        ) from None
+            yield _batches(reading, stack)
+    except UnicodeError as error:
+        cure = "Name a file's encoding, as in --encoding=cp1252, or unpack it if it is an archive."
+        raise DataError(f"{reading.label} is not valid Unicode ({error}). {cure}") from None
     except FileNotFoundError:
         raise DataError(f"{reading.label} does not exist.") from None
     except (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid) as error:  # type: ignore[misc]
@@ -57,18 +34,31 @@ def open_source(table: Any, reading: Reading) -> Iterator[Source]:
         raise DataError(f"{reading.label} cannot be read: {cause}.") from None
 
 
-def _file_source(path: Path, stack: ExitStack, reading: Reading) -> Source:
-    file = stack.enter_context(path.open("rb"))
-    signature = file.peek(8)
-    if signature.startswith(PARQUET):
-        return parquet_source(file, reading)
-    if signature.startswith(WORKBOOKS):
-        return workbook_source(file, reading)
-    if signature.startswith(GZIP):
-        # Inflating is most of the work on a review file: ISA-L halves it, in a thread of its own.
-        file = stack.enter_context(igzip_threaded.open(file, "rb", block_size=BLOCK_CHARACTERS))
-    text = stack.enter_context(io.TextIOWrapper(file, reading.options.encoding or "utf-8"))
-    start = read_block(text).removeprefix("\ufeff")
-    if ARRAY_START.match(start):
-        return array_source(start + text.read(), reading)
-    return (lines_source if LINES_START.match(start) else delimited_source)(start, text, reading)
+def _batches(reading: Reading, stack: ExitStack) -> Batches:
+    if hasattr(reading.source, "iloc"):
+        return typed.frame_batches(reading.source, reading)
+    if not isinstance(reading.source, str | PathLike):
+        raise DataError(f"Expected a path or a pandas DataFrame, not a {type(reading.source).__name__}.")
+    file = stack.enter_context(Path(reading.source).expanduser().open("rb"))
+    if file.peek(8).startswith(b"PAR1\x15"):
+        return typed.parquet_batches(file, reading)
+    if file.peek(8).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return typed.workbook_batches(file, reading)
+    if file.peek(8).startswith(b"\x1f\x8b"):  # ISA-L inflates in a thread of its own
+        file = stack.enter_context(igzip_threaded.open(file, block_size=BLOCK_CHARACTERS))
+    text = io.TextIOWrapper(file, reading.options.encoding or json.detect_encoding(file.peek(4)[:4]))
+    start = stack.enter_context(text).read(BLOCK_CHARACTERS).removeprefix("\ufeff")
+    if re.match(r'\s*\[\s*\{\s*"', start):
+        return records.array_batches(start + text.read(records.LONGEST_ARRAY), reading)
+    if quote := re.match(r"""\s*\{\s*(["'])""", start):
+        return records.line_batches(_blocks(start, text, reading), quote[1] == "'", reading)
+    return delimited.batches(_blocks(start, text, reading), reading)
+
+
+def _blocks(block: str, text: io.TextIOWrapper, reading: Reading) -> Iterator[str]:
+    while block := block + text.readline(LONGEST_LINE + 1):
+        block = block if block.endswith("\n") else block + "\n"
+        if len(block) - block.rfind("\n", 0, -1) - 2 > LONGEST_LINE:
+            raise DataError(f"{reading.label} has a line of more than {LONGEST_LINE:,} characters.")
+        yield block
+        block = text.read(BLOCK_CHARACTERS)

@@ -1,85 +1,98 @@
 """A user's file or DataFrame as a table with canonical columns."""
 
 import logging
+import re
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any
 
 import pyarrow as pa
 
-from recbole_cdr_plugin.core.atomic import FIELD_TYPES, ITEM, USER
-from recbole_cdr_plugin.tables.fields import FieldReader, note_spaces
-from recbole_cdr_plugin.tables.formats import TableLike, is_path, label_of, open_source
+from recbole_cdr_plugin.core.atomic import FIELD_TYPES, ITEM, RATING, TIME, USER
+from recbole_cdr_plugin.core.errors import DataError
+from recbole_cdr_plugin.core.phrases import WORDS, counted, shown
+from recbole_cdr_plugin.tables.columns import chosen_name
+from recbole_cdr_plugin.tables.fields import checked_tables, note_spaces
 from recbole_cdr_plugin.tables.options import ReadOptions
-from recbole_cdr_plugin.tables.source import Reading, counted
-from recbole_cdr_plugin.tables.times import LARGEST_SECONDS
+from recbole_cdr_plugin.tables.reading import Reading
+from recbole_cdr_plugin.tables.values import ROUNDED_ID, is_blank, matches
 
 NO_OPTIONS = ReadOptions()
-SMALL_FRAME_ROWS = 2000
 TYPES = {field: pa.string() if kind == "token" else pa.float64() for field, kind in FIELD_TYPES.items()}
-
-logger = logging.getLogger("recbole_cdr_plugin")
+DATE = r"(19|20)\d{6}|(\d+|[A-Z][a-z]{2,8})[-/. ]\w+[-/., ]+\d+([ T,].*)?"
+LIKELY = {RATING: r"-?(\d\d?|100)([.,]\d+)?", TIME: rf"([6-9]|1\d)\d{{8}}(\d{{3}}){{0,3}}(\.\d+)?|{DATE}"}
+TIDY_ID = re.compile(rf"(?!{ROUNDED_ID})[^\s\ud800-\udfff]+( [^\s\ud800-\udfff]+)*")
 
 
 def read_table(
-    source: TableLike,
+    source: Any,
     required: Sequence[str],
     optional: Sequence[str] = (),
     options: ReadOptions = NO_OPTIONS,
+    expected: Sequence[str] = (),
 ) -> pa.Table:
-    """The required fields and the optional ones that are there, with every row in the source's order.
+    """The `required` fields of a path or DataFrame, and the `optional` ones that it has, row for row.
 
-    Ids are strings, ratings are float64, and times are float64 Unix seconds. No value is null.
+    Ids are strings, ratings and Unix seconds are float64, and nothing is null. Raises DataError for a
+    bad or ambiguous table, or if an unused column may hold an `expected` optional field that has none.
     """
     if options == NO_OPTIONS and (table := _read_tidy_frame(source, required, optional)) is not None:
         return table
-    reading = Reading(label_of(source), required, optional, options)
-    with open_source(source, reading) as opened:
-        reader = FieldReader(opened, reading)
-        empty = pa.schema({field: TYPES[field] for field in reader.positions}).empty_table()
-        table = pa.concat_tables(list(reader.tables()) or [empty]).combine_chunks()
-    for field in (USER, ITEM):
-        if field in reader.positions:
-            note_spaces(field, table[field], reading)
+    reading = Reading(source, required, optional, options)
+    unnamed = {field for field in expected if chosen_name(field, reading) is None}
+    reading.select_others = lambda: reading.unused if unnamed - reading.positions.keys() else []
+    parts = list(checked_tables(reading))
+    for field in sorted(unnamed - reading.positions.keys()) if parts else ():
+        _refuse_unnamed(field, parts[0][:1000], reading)
+    schema = pa.schema({field: TYPES[field] for field in reading.positions})
+    table = pa.concat_tables(parts or [schema.empty_table()]).select(schema.names).combine_chunks()
+    for field in sorted({USER, ITEM} & reading.positions.keys()):
+        note_spaces(field, table[field], reading)
     if reading.dropped["bad"]:
-        reading.note(f"Skipped {counted(reading.dropped['bad'], 'bad row')} in all.")
-    for note in reading.notes:
-        logger.warning("%s: %s", reading.label, note)
+        reading.notes.append(f"Skipped {counted(reading.dropped['bad'], 'bad row')} in all.")
+    for note in dict.fromkeys(reading.notes):
+        logging.getLogger("recbole_cdr_plugin").warning("%s: %s", reading.label, note)
     return table
 
 
 def read_ids(source: Any, field: str, options: ReadOptions = NO_OPTIONS) -> list[str]:
-    """From a file or a DataFrame, or from the ids themselves as a list, array or Series."""
-    if not (is_path(source) or hasattr(source, "columns")):
+    """The `field` of a path or DataFrame, or a list, array or Series of ids. Raises as `read_table` does."""
+    if not (isinstance(source, str | PathLike) or hasattr(source, "columns")):
         source = list(source)
         if all(type(value) is str for value in source):
             return source
-        import pandas as pd
+        from pandas import DataFrame
 
-        source = pd.DataFrame({field: source})
+        source = DataFrame({field: source})
     return read_table(source, [field], options=options)[field].to_pylist()
+
+
+def _refuse_unnamed(field: str, top: pa.Table, reading: Reading) -> None:
+    for place in reading.unused:
+        cells = top[str(place)].combine_chunks()
+        if matches(cells, rf"^\s*({LIKELY[field]})\s*$").true_count > is_blank(cells).false_count / 2:
+            name, word = shown(reading.names[place]), WORDS[field]
+            cure = f"Give --{word}_column={name} to use it, or --{word}_column=none."
+            raise DataError(f"{reading.label} has a column {name} that may be the {word}. {cure}")
 
 
 def _read_tidy_frame(frame: Any, required: Sequence[str], optional: Sequence[str]) -> pa.Table | None:
     """A request's few rows, without the set-up that pays off on millions. None if anything needs care."""
-    if type(frame).__name__ != "DataFrame" or not hasattr(frame, "iloc") or len(frame) > SMALL_FRAME_ROWS:
+    if type(frame).__name__ != "DataFrame" or not hasattr(frame, "iloc") or len(frame) > 2000:
         return None
-    names = frame.columns.tolist()
-    fields = [*required, *(field for field in optional if field in names)]
-    may_hide_a_field = len(fields) < len(required) + len(optional) and not TYPES.keys() >= set(names)
-    if may_hide_a_field or any(names.count(field) != 1 for field in fields):
+    names, wanted = frame.columns.tolist(), [*required, *optional]
+    is_plain = set(wanted) <= set(names) or set(required) <= set(names) <= TYPES.keys()
+    if not is_plain or len(set(names)) < len(names):
         return None
-    cells, columns = frame.to_numpy(object), []  # one call costs less than taking out each column
-    for field in fields:
-        values = cells[:, names.index(field)].tolist()
-        kinds = set(map(type, values))
-        if FIELD_TYPES[field] == "float":
-            if not (kinds <= {int, float} and all(abs(value) < LARGEST_SECONDS for value in values)):
-                return None
-        elif kinds == {int}:
+    cells, columns = dict(zip(names, frame.to_numpy(object).T.tolist())), {}
+    for field in (field for field in wanted if field in cells):
+        values, kinds = cells[field], set(map(type, cells[field]))
+        if field in (USER, ITEM):
             values = list(map(str, values))
-        elif kinds != {str} or not all(
-            value and value.isprintable() and value == value.strip() for value in values
-        ):
+            is_tidy = kinds <= {str, int} and all(map(TIDY_ID.fullmatch, values))
+        else:
+            is_tidy = kinds <= {int, float} and all(abs(v) < 1e4 or 1e8 < v < 1.9e9 for v in values)
+        if not is_tidy or (field == TIME and frame[TIME].dtype == "float32"):
             return None
-        columns.append(pa.array(values, TYPES[field]))
-    return pa.Table.from_arrays(columns, fields)
+        columns[field] = pa.array(values, TYPES[field])
+    return pa.table(columns)
