@@ -21,7 +21,7 @@ import numpy as np
 import torch
 
 import recbole_cdr_plugin  # noqa: F401
-from recbole_cdr_plugin.core.defaults import model_defaults
+from recbole_cdr_plugin.settings.difsr import DIFSRConfig
 
 SHARED_SETTINGS = (
     "hidden_size",
@@ -83,7 +83,7 @@ def main() -> None:
     arguments = parser.parse_args()
     clock = time.process_time if arguments.cpu_time else time.perf_counter
     del sys.argv[1:]  # RecBole would read them as settings
-    defaults = model_defaults("DIFSR", {})
+    defaults = DIFSRConfig().model_dump()
     shared = {name: defaults[name] for name in SHARED_SETTINGS}
     shared["hidden_size"] = arguments.hidden_size or shared["hidden_size"]
     print(f"{torch.get_num_threads()} threads, {shared}")

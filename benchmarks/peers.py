@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import recbole_cdr_plugin as cdr
 from recbole_cdr_plugin.runs.experiment import run_experiment
-from recbole_cdr_plugin.runs.settings import resolve
+from recbole_cdr_plugin.settings.resolve import resolve
 
 PAIR = {"source_domain": "source", "target_domain": "target"}
 
@@ -44,7 +44,7 @@ def factors(data_path: Path) -> None:
     ours = np.median([run.result["seconds"]["source"] + run.result["seconds"]["target"] for run in runs])
     training = runs[0].dataset.split.training.final
     matrices = [
-        coo_matrix((rows.values, (np.unique(rows.owners, return_inverse=True)[1], rows.columns)))
+        coo_matrix((rows.values, (np.unique(rows.users, return_inverse=True)[1], rows.items)))
         for rows in (training.source, training.target)
     ]
     theirs = seconds(
@@ -59,7 +59,7 @@ def lists(model: cdr.Recommender, label: str) -> None:
     saved = model.saved
     numbers = np.flatnonzero(saved.source.counts)[:100_000]
     owned, ids = saved.target.take(numbers), saved.users.tokens[numbers].tolist()
-    matrix = csr_matrix((np.ones(len(owned), np.float32), owned.columns, owned.starts), owned.shape)
+    matrix = csr_matrix((np.ones(len(owned), np.float32), owned.items, owned.starts), owned.shape)
     with threadpool_limits(1, "blas"):  # as implicit asks when it is set up
         peer = AlternatingLeastSquares(saved.user_vectors.shape[1])
     peer.user_factors, peer.item_factors = saved.user_vectors, saved.item_vectors
@@ -85,7 +85,7 @@ def one_new_user(model: cdr.Recommender) -> None:
     saved, times = model.saved, []
     for user in np.flatnonzero(saved.source.counts)[:1000]:
         rows = saved.source.take(np.array([user]))
-        items = saved.catalogue.tokens[rows.columns]
+        items = saved.catalogue.tokens[rows.items]
         history = pd.DataFrame({"user_id": "new", "item_id": items, "rating": 4.0, "timestamp": rows.times})
         times.append(seconds(lambda history=history: model.recommend(["new"], history=history), 1))
     median, slow = 1000 * np.percentile(times[10:], [50, 99])

@@ -19,7 +19,7 @@ import recbole_cdr_plugin as cdr
 from recbole_cdr_plugin.core.atomic import atomic_path
 from recbole_cdr_plugin.runs.experiment import run_experiment
 from recbole_cdr_plugin.runs.outputs import tested_rows
-from recbole_cdr_plugin.runs.settings import resolve
+from recbole_cdr_plugin.settings.resolve import resolve
 from recbole_cdr_plugin.tables.atomic import read_atomic
 
 SPLITS = (1, 2, 3)

@@ -17,14 +17,21 @@ from typing import Any, NoReturn
 import recbole_cdr_plugin as api
 from recbole_cdr_plugin.converters.options import ConvertOptions
 from recbole_cdr_plugin.core.errors import CdrError, SettingsError, TrainingError, unknown
-from recbole_cdr_plugin.core.words import parse_settings
+from recbole_cdr_plugin.settings.words import parse_settings
 from recbole_cdr_plugin.tables.options import ReadOptions
 
-SETTINGS_HELP = "Any setting can follow as --key=value or --key value; docs/settings.md lists them."
+SETTINGS_HELP = "Any setting can follow as --key=value or --key value; `cdr train --help` lists them."
 TAKES_SETTINGS = ("train", "demo", "benchmark")
 
 
 class _Parser(argparse.ArgumentParser):
+    def format_help(self) -> str:
+        if not self.prog.endswith(" train"):
+            return super().format_help()
+        from recbole_cdr_plugin.settings.reference import help_text
+
+        return f"{super().format_help()}{help_text()}\n"
+
     def error(self, message: str) -> NoReturn:
         raise SettingsError(f"{message}. See `{self.prog} --help`.")
 
@@ -49,7 +56,9 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
     _add_options(convert, ConvertOptions)
 
     train = command(_train, "Train and test a model, and save it.")
-    train.add_argument("--model", "-m", help="PTUPCDR, EMCDR, CMF, TGT and more, or one of RecBole's.")
+    train.add_argument(
+        "--model", "-m", help="PTUPCDR, EMCDR, CMF and more, one of RecBole's, or module:Class."
+    )
     train.add_argument(
         "--dataset", "-d", help="One ordinary dataset, in place of --source_domain and --target_domain."
     )
@@ -85,6 +94,11 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
     export = command(_export, "Write user and item vectors as Parquet, for a vector index.")
     export.add_argument("run")
     export.add_argument("--output_dir", "--output", required=True)
+
+    for loading in (predict, recommend, explain, export):
+        loading.add_argument(
+            "--model", help="For a model that is not the plugin's: its name or module:Class."
+        )
 
     benchmark = command(_benchmark, "Run a grid of models, tasks and seeds, and print its table.")
     benchmark.add_argument("grid", help="A YAML file; docs/benchmark.md describes it.")
@@ -145,7 +159,7 @@ def _asking(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _predict(arguments: argparse.Namespace) -> None:
-    model = api.Recommender(arguments.run)
+    model = api.Recommender(arguments.run, arguments.model)
     _answer(
         model.predict(arguments.pairs, target_history=arguments.target_history, **_asking(arguments)),
         arguments,
@@ -154,13 +168,15 @@ def _predict(arguments: argparse.Namespace) -> None:
 
 def _recommend(arguments: argparse.Namespace) -> None:
     given = {name: getattr(arguments, name) for name in ("topk", "target_history", "allowed", "excluded")}
-    model = api.Recommender(arguments.run)
+    model = api.Recommender(arguments.run, arguments.model)
     _answer(model.recommend(arguments.users or arguments.user, **given, **_asking(arguments)), arguments)
 
 
 def _explain(arguments: argparse.Namespace) -> None:
     _answer(
-        api.Recommender(arguments.run).explain(arguments.users or arguments.user, **_asking(arguments)),
+        api.Recommender(arguments.run, arguments.model).explain(
+            arguments.users or arguments.user, **_asking(arguments)
+        ),
         arguments,
     )
 
@@ -180,7 +196,7 @@ def _answer(frame: Any, arguments: argparse.Namespace) -> None:
 
 
 def _export(arguments: argparse.Namespace) -> None:
-    print("Wrote", *api.export(arguments.run, arguments.output_dir))
+    print("Wrote", *api.export(arguments.run, arguments.output_dir, arguments.model))
 
 
 def _benchmark(arguments: argparse.Namespace) -> None:

@@ -1,5 +1,7 @@
 """Two small domains whose ratings come from a known model."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -51,22 +53,33 @@ def write(folder, source, target, **more):
 
 
 def experiment(model="PTUPCDR", shared=None, **settings):
-    """A run in memory."""
+    """A run in memory. As in a file, the settings may be meant for other models."""
     from recbole_cdr_plugin.runs.experiment import run_experiment
-    from recbole_cdr_plugin.runs.settings import resolve
+    from recbole_cdr_plugin.settings.resolve import complete
 
     given = {"model": model, "tensorboard_dir": False, "use_gpu": False, **settings}
-    return run_experiment(resolve([], given), shared)
+    return run_experiment(complete(given, shared=settings), shared)
 
 
-def random_rows(seed, n_owners=30, n_columns=20, density=0.3):
-    from recbole_cdr_plugin.core.rows import Rows
+def briefly(epochs=1):
+    """A config file that shortens the training of the models that have epochs."""
+    Path("briefly.yaml").write_text(f"epochs: {epochs}")
+    return "briefly.yaml"
+
+
+def vectors(run):
+    """Of all users and items."""
+    return run.model.scorer.vectors(run.split.schema.relevant(run.split.final))
+
+
+def random_rows(seed, n_owners=30, n_items=20, density=0.3):
+    from recbole_cdr_plugin.core.interactions import Interactions
 
     random = np.random.default_rng(seed)
-    is_rated = random.random((n_owners, n_columns)) < density
+    is_rated = random.random((n_owners, n_items)) < density
     is_rated[0] = is_rated[:, 0] = False
     owners, columns = is_rated.nonzero()
-    return Rows.from_entries(owners, columns, random.normal(size=len(owners)), is_rated.shape)
+    return Interactions.from_entries(owners, columns, random.normal(size=len(owners)), is_rated.shape)
 
 
 def clubs(n_users=400, n_items=60, per_user=6, seed=0):

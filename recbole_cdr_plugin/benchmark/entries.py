@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from recbole_cdr_plugin.core.defaults import as_list, source_names
 from recbole_cdr_plugin.core.errors import SettingsError, unknown
-from recbole_cdr_plugin.runs.settings import read_config
+from recbole_cdr_plugin.settings.base import as_list
+from recbole_cdr_plugin.settings.files import read_config
+from recbole_cdr_plugin.settings.models import model_name
 
 # Methods are compared user by user, so all must be asked the same questions.
 NOT_PER_MODEL = (
     *("source_domain", "target_domain", "data_path", "test_ratio", "test_users", "split_seed", "threshold"),
-    *("objective", "metrics", "topk", "warm_start"),
+    *("objective", "metrics", "topk", "warm_start", "eval_args", "user_matching"),
 )
 
 
@@ -43,7 +44,7 @@ def task_entries(tasks: Any, written: Mapping[str, Any], given: Mapping[str, Any
         settings = {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
         if not (settings.get("source_domain") and settings.get("target_domain")):
             raise SettingsError("A grid needs tasks, each with a source_domain and a target_domain.")
-        usual = f"{' + '.join(source_names(settings))} to {settings['target_domain']}"
+        usual = f"{' + '.join(map(str, as_list(settings['source_domain'])))} to {settings['target_domain']}"
         entries.append(Entry(usual if name is None else str(name), settings))
     return _distinct("tasks", entries)
 
@@ -51,14 +52,20 @@ def task_entries(tasks: Any, written: Mapping[str, Any], given: Mapping[str, Any
 def model_entries(models: Any, task_names: list[str]) -> list[Entry]:
     entries = []
     for own in _mappings("models", models, "model"):
-        if not isinstance(own.get("model"), str):
+        if not isinstance(own.get("model"), str | type):
             raise SettingsError(f"An entry of models needs a model's name under `model`: {own}.")
-        name, tasks = str(own.pop("name", own["model"])), [str(t) for t in as_list(own.pop("tasks", None))]
+        own["model"] = model_name(own["model"])
+        name, tasks = (
+            str(own.pop("name", own["model"].rpartition(":")[2])),
+            [str(t) for t in as_list(own.pop("tasks", None))],
+        )
         seeds = values_of(own.pop("seeds", own.pop("seed", None)))
-        for key in own.keys() & set(NOT_PER_MODEL):
-            raise SettingsError(f"{name} cannot have its own {key}: all models answer the same questions.")
-        for task in set(tasks) - set(task_names):
-            raise unknown(f"task of {name}", task, task_names)
+        if keys := sorted(own.keys() & set(NOT_PER_MODEL)):
+            raise SettingsError(
+                f"{name} cannot have its own {keys[0]}: all models answer the same questions."
+            )
+        if others := sorted(set(tasks) - set(task_names)):
+            raise unknown(f"task of {name}", others[0], task_names)
         entries.append(Entry(name, own, tasks, seeds))
     if not entries:
         raise SettingsError("A grid needs models, as in `models: [PTUPCDR, EMCDR]`.")
@@ -68,9 +75,9 @@ def model_entries(models: Any, task_names: list[str]) -> list[Entry]:
 def _mappings(kind: str, entries: Any, short_for: str) -> list[dict[str, Any]]:
     listed = values_of(entries)
     for entry in listed:
-        if not isinstance(entry, str | Path | Mapping):
+        if not isinstance(entry, str | Path | Mapping | type):
             raise SettingsError(f"An entry of {kind} is a name or a mapping of settings, not {entry!r}.")
-    return [dict(entry) if isinstance(entry, Mapping) else {short_for: str(entry)} for entry in listed]
+    return [dict(entry) if isinstance(entry, Mapping) else {short_for: model_name(entry)} for entry in listed]
 
 
 def _distinct(kind: str, entries: list[Entry]) -> list[Entry]:

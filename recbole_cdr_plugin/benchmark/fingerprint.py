@@ -12,13 +12,15 @@ from typing import Any
 from recbole_cdr_plugin.benchmark.grid import Cell
 from recbole_cdr_plugin.converters.download import ensure_domains
 from recbole_cdr_plugin.core.atomic import atomic_path
-from recbole_cdr_plugin.core.defaults import PACKAGE, PROPERTIES, source_names
 from recbole_cdr_plugin.core.errors import DataError
-from recbole_cdr_plugin.data.domains import file_stamp
+from recbole_cdr_plugin.data.files import file_stamp
+from recbole_cdr_plugin.settings.base import as_list
+from recbole_cdr_plugin.settings.files import PACKAGE
+from recbole_cdr_plugin.settings.models import find_model, source_file
 
 LIBRARIES = ("recbole", "torch", "numpy", "scipy", "pandas", "numba")
 # These say where things are, and the files' contents count in their place.
-PLACES = ("data_path", "downloads", "gpu_id")
+PLACES = ("data_path", "downloads", "gpu_id", "unused_settings")
 
 
 def with_keys(cells: list[Cell]) -> list[Cell]:
@@ -40,7 +42,7 @@ def library_versions() -> dict[str, str]:
 
 def inputs_digest(settings: Mapping[str, Any]) -> str:
     files: list[Path | None] = []
-    for domain in [*source_names(settings), str(settings["target_domain"])]:
+    for domain in [*as_list(settings["source_domain"]), settings["target_domain"]]:
         ratings, *others = (atomic_path(settings["data_path"], domain, s) for s in ("inter", "item", "user"))
         if not ratings.is_file():
             raise DataError(f"There is no {ratings}; `cdr convert FILE --domain={domain}` writes it.")
@@ -49,6 +51,8 @@ def inputs_digest(settings: Mapping[str, Any]) -> str:
         files.append(Path(settings["test_users"]))
         if not Path(settings["test_users"]).is_file():
             raise DataError(f"There is no file {settings['test_users']}, which test_users names.")
+    if ":" in settings["model"] and (code := source_file(find_model(settings["model"]).load())).is_file():
+        files.append(code)
     # The change time tells of a rewrite even when size and modification time were kept.
     contents = [path and _file_digest(path, (file_stamp(path), path.stat().st_ctime_ns)) for path in files]
     return _digest([code_digest(), contents])
@@ -56,8 +60,8 @@ def inputs_digest(settings: Mapping[str, Any]) -> str:
 
 @cache
 def code_digest() -> str:
-    """Of the sources and defaults, not of the version number, which a checkout keeps while it changes."""
-    files = sorted([*PACKAGE.rglob("*.py"), *PROPERTIES.rglob("*.yaml")], key=Path.as_posix)
+    """Of the sources, not of the version number, which a checkout keeps while it changes."""
+    files = sorted(PACKAGE.rglob("*.py"), key=Path.as_posix)
     return _digest([path.read_text("utf-8") for path in files])
 
 

@@ -8,16 +8,18 @@ from typing import Any
 
 from recbole_cdr_plugin.benchmark.entries import Entry, model_entries, task_entries, values_of
 from recbole_cdr_plugin.benchmark.labels import BASELINE, CONTROL, METHOD, PER_USER, Label
-from recbole_cdr_plugin.core.checks import CHOICES, ONLY_OBJECTIVE
-from recbole_cdr_plugin.core.defaults import as_list, model_defaults, plugin_models, usable_valid_metric
 from recbole_cdr_plugin.core.errors import CdrError, SettingsError, unknown
-from recbole_cdr_plugin.runs.settings import RUN_KEYS, known_keys, read_config, resolve, with_defaults
+from recbole_cdr_plugin.settings.base import as_list
+from recbole_cdr_plugin.settings.factors import BASES
+from recbole_cdr_plugin.settings.files import read_config
+from recbole_cdr_plugin.settings.models import baselines_for, find_model
+from recbole_cdr_plugin.settings.resolve import complete
+from recbole_cdr_plugin.settings.run import ProcessConfig
 
 AXES = {"model": "models", "base_model": "base_models", "test_ratio": "test_ratios", "seed": "seeds"}
 GRID_KEYS = ("tasks", *AXES.values(), "control", "metric", "output_dir")
 QUIET = {"tensorboard_dir": False, "show_progress": False}
-DEFAULT_SEED = 2020
-DEFAULT_TOPK = [10]
+NOT_PER_CELL = ("dataset", "output_dir", "overwrite", *ProcessConfig.model_fields)
 
 
 @dataclass(frozen=True)
@@ -59,13 +61,15 @@ def read_grid(grid: str | Path | Mapping[str, Any], overrides: Mapping[str, Any]
     shared = _common_settings(tasks)
     models += _missing_baselines(models, shared["objective"])
     controls = _controls(layout.get("control", True), models)
+    known = {key for model in models for key in find_model(model.settings["model"]).own_keys()}
     cells: dict[Label, Cell] = {}
     for task, model in product(tasks, models):
-        for cell in _cells(task, model, layout, given):
+        for cell in _cells(task, model, layout, given, known):
             cells[cell.label] = cell
             if model.name in controls:
                 label = replace(cell.label, role=CONTROL)
                 cells[label] = Cell(label, cell.settings | {"shuffle_histories": True})
+    _check_used(list(cells.values()), set(given))
     folder = Path(str(layout.get("output_dir") or Path("runs") / name))
     metric = _compared_metric(layout.get("metric"), shared)
     return Grid(name, list(cells.values()), metric, bool(shared["warm_start"]), folder)
@@ -80,24 +84,34 @@ def _with_plural_axes(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _common_settings(tasks: list[Entry]) -> dict[str, Any]:
     """What is measured must be the same throughout, since it makes the table's columns."""
-    found = []
+    keys, found = ("objective", "metrics", "topk", "valid_metric", "warm_start"), []
     for task in tasks:
-        complete = {"topk": DEFAULT_TOPK, **model_defaults("TGT", task.settings), **task.settings}
-        found.append({k: complete[k] for k in ("objective", "metrics", "topk", "valid_metric", "warm_start")})
-    for key in (key for key in found[0] if any(other[key] != found[0][key] for other in found)):
-        raise SettingsError(f"The tasks of one grid must have the same {key}.")
-    if found[0]["objective"] not in CHOICES["objective"]:
-        raise unknown("objective", found[0]["objective"], CHOICES["objective"])
+        measured = {
+            key: task.settings[key]
+            for key in (*keys, "source_domain", "target_domain")
+            if key in task.settings
+        }
+        found.append(complete(measured | {"model": "TGT"}))
+    for key in keys:
+        if any(other[key] != found[0][key] for other in found):
+            raise SettingsError(f"The tasks of one grid must have the same {key}.")
     return found[0]
 
 
 def _missing_baselines(models: list[Entry], objective: str) -> list[Entry]:
-    wanted = [name for name, own in ONLY_OBJECTIVE.items() if own == objective]
-    return [Entry(name, {"model": name}) for name in wanted if all(model.name != name for model in models)]
+    names = [model.name for model in models]
+    return [Entry(name, {"model": name}) for name in baselines_for(objective) if name not in names]
+
+
+def _check_used(cells: list[Cell], keys: set[str]) -> None:
+    """A key on the command line may be meant for some of the models, but not for none."""
+    for key in sorted(keys):
+        if all(key in cell.settings["unused_settings"] for cell in cells):
+            raise SettingsError(f"{key} applies to no model of this grid, so it would be ignored.")
 
 
 def _controls(control: Any, models: list[Entry]) -> list[str]:
-    names = [model.name for model in models if model.settings["model"] not in ONLY_OBJECTIVE]
+    names = [model.name for model in models if find_model(model.settings["model"]).kind != "baseline"]
     if isinstance(control, bool):
         return names[:1] if control else []
     for name in values_of(control):
@@ -106,14 +120,15 @@ def _controls(control: Any, models: list[Entry]) -> list[str]:
     return values_of(control)
 
 
-def _cells(task: Entry, model: Entry, layout: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[Cell]:
+def _cells(
+    task: Entry, model: Entry, layout: Mapping[str, Any], given: Mapping[str, Any], known: set[str]
+) -> Iterator[Cell]:
     if model.tasks and task.name not in model.tasks:
         return
-    kind = model.settings["model"]
-    is_baseline = kind in ONLY_OBJECTIVE
-    has_base = kind in plugin_models() and not is_baseline
-    chooses_base = has_base and kind not in CHOICES["base_model"] and "base_model" not in model.settings
-    seeds = model.seeds or _axis(layout, "seed") or [task.settings.get("seed", DEFAULT_SEED)]
+    kind = find_model(model.settings["model"]).kind
+    is_baseline, has_base = kind == "baseline", kind in ("bridge", "factors")
+    chooses_base = has_base and model.settings["model"] not in BASES and "base_model" not in model.settings
+    seeds = model.seeds or _axis(layout, "seed") or as_list(task.settings.get("seed"))
     axes = {
         "test_ratio": _axis(layout, "test_ratio"),
         "base_model": _axis(layout, "base_model") if chooses_base else [],
@@ -124,15 +139,12 @@ def _cells(task: Entry, model: Entry, layout: Mapping[str, Any], given: Mapping[
         raise SettingsError(f"{task.name} has test_users, so test_ratios would all give the same split.")
     for values in product(*axes.values()):
         settings = {**task.settings, **model.settings, **given, **dict(zip(axes, values)), **QUIET}
-        if is_baseline:
-            settings |= {"recipe": "tuned", "item_attributes": None, "user_attributes": None}
         try:
-            settings = _resolved(settings)
+            settings = _resolved(settings, settings.keys() - model.settings.keys(), known)
         except CdrError as error:
             raise SettingsError(f"{task.name}, {model.name}: {error}") from None
-        complete = with_defaults(settings)
-        beta = None if complete["test_users"] else complete["test_ratio"]
-        base, role = complete["base_model"] if has_base else "", BASELINE if is_baseline else METHOD
+        beta = None if settings["test_users"] else settings["test_ratio"]
+        base, role = settings["base_model"] if has_base else "", BASELINE if is_baseline else METHOD
         yield Cell(Label(task.name, beta, base, model.name, role, settings["seed"]), settings)
 
 
@@ -143,25 +155,21 @@ def _axis(layout: Mapping[str, Any], key: str) -> list[Any]:
     return values
 
 
-def _resolved(settings: dict[str, Any]) -> dict[str, Any]:
-    for key in settings.keys() & set(RUN_KEYS) - {"model"}:
-        raise SettingsError(f"{key} does not apply to the cells of a grid.")
-    if settings["model"] in plugin_models():
-        for key in settings.keys() - known_keys(settings["model"]):
-            raise unknown("setting", key, [*known_keys(settings["model"]), *GRID_KEYS])
-    if isinstance(settings["seed"], bool) or not isinstance(settings["seed"], int):
-        raise SettingsError(f"seeds must be whole numbers, not {settings['seed']!r}.")
-    resolved = resolve((), settings)
-    complete = with_defaults(resolved)
-    if complete["objective"] != settings.get("objective", "rating"):
+def _resolved(given: dict[str, Any], shared: set[str], known: set[str]) -> dict[str, Any]:
+    if keys := sorted(given.keys() & set(NOT_PER_CELL)):
+        raise SettingsError(f"{keys[0]} does not apply to the cells of a grid.")
+    if given["model"] in baselines_for(given.get("objective", "rating")):
+        given = given | {"recipe": "tuned"}
+    settings = complete(given, shared, [*known, *GRID_KEYS])
+    if settings["objective"] != given.get("objective", "rating"):
         raise SettingsError("This model only ranks. Set objective: ranking for the grid.")
-    if not (complete["test_ratio"] or complete["test_users"]):
+    if not (settings["test_ratio"] or settings["test_users"]):
         raise SettingsError("A test_ratio of 0 leaves nobody to test on.")
-    # Workers may run in other folders.
-    for key in ("data_path", "test_users"):
-        if isinstance(complete[key], str):
-            resolved[key] = str(Path(complete[key]).expanduser().absolute())
-    return resolved
+    for key in ("data_path", "test_users"):  # workers may run in other folders
+        if isinstance(settings[key], str):
+            settings[key] = str(Path(settings[key]).expanduser().absolute())
+    unset = {*NOT_PER_CELL, *{"gpu_id"} - given.keys()}  # a worker has its own GPU
+    return {key: value for key, value in settings.items() if key not in unset}
 
 
 def _compared_metric(asked: Any, settings: Mapping[str, Any]) -> str:
@@ -171,7 +179,7 @@ def _compared_metric(asked: Any, settings: Mapping[str, Any]) -> str:
     if not usable:
         raise SettingsError(f"To compare methods user by user, metrics needs one of: {', '.join(PER_USER)}.")
     if asked is None:
-        usual = usable_valid_metric(settings).lower()
+        usual = settings["valid_metric"].lower()
         return usual if usual in usable else usable[0]
     if str(asked).lower() not in usable:
         raise unknown("metric to compare on", asked, usable)

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from recbole_cdr_plugin.core.rows import Question
-from recbole_cdr_plugin.models.bridged import BridgedModel
-from recbole_cdr_plugin.runs.experiment import Experiment
-from recbole_cdr_plugin.runs.outputs import source_titles
+from recbole_cdr_plugin.core.errors import SettingsError
+from recbole_cdr_plugin.core.histories import HeldOut
+from recbole_cdr_plugin.estimators.bridged import Bridged
 
 VECTOR_USERS, ATTENTION_USERS = 300, 4
 FEWEST_ROWS = 5  # a vector fitted to fewer is mostly its prior, and a shorter history has little to weigh
@@ -21,37 +20,33 @@ def _sample(counts: np.ndarray, size: int) -> np.ndarray:
 
 
 @torch.no_grad()
-def target_vectors(model: BridgedModel, test: Question) -> dict[str, np.ndarray]:
-    """Test users' vectors as bridged, and as fitted to their held-out rows with the items held still."""
-    index = _sample(test.asked.counts, VECTOR_USERS)
-    cohort, rows = test.known.take(index), model.prepared(test.asked.take(index))
-    profiles = {
-        "bridged": model.target.from_bridge(model.bridge(model.read(cohort))),
-        "fitted": model.target.fold_in(rows, cohort.users),
+def target_vectors(model: Bridged, test: HeldOut) -> dict[str, np.ndarray]:
+    """Test users' factors and bias as bridged, and as folded in from their held-out rows."""
+    sample = test.take(_sample(test.interactions.counts, VECTOR_USERS))
+    histories = model.standardization(model.schema.relevant(sample.histories))
+    embeddings = {
+        "bridged": model.target.decode(model.bridge(model.features(histories))),
+        "fitted": model.target.fold_in(model.standardization.of_target(sample.interactions), histories.users),
     }
-    width = model.width + (not model.is_ranking)  # with the user's bias
-    return {f"vectors.{name}": vectors[:, :width].cpu().numpy() for name, vectors in profiles.items()}
+    return {
+        f"vectors.{name}": torch.cat([e.factors, e.bias], 1).cpu().numpy() for name, e in embeddings.items()
+    }
 
 
-@torch.no_grad()
-def attention_rows(experiment: Experiment, test: Question) -> list[dict[str, Any]]:
+def attention_rows(model: Bridged, test: HeldOut) -> list[dict[str, Any]]:
     """The weight of each history item of a few test users; nothing if the bridge has no such weights."""
-    model, split = experiment.model, experiment.dataset.split
-    cohort = test.known.take(_sample(test.known.source.counts, ATTENTION_USERS))
-    users = model.read(cohort)
-    weights = model.bridge.attention(users)
-    if weights is None:
+    schema = model.schema
+    histories = schema.relevant(test.histories.take(_sample(test.histories.source.counts, ATTENTION_USERS)))
+    try:
+        read = model.attention(histories)
+    except SettingsError:
         return []
-    titles = source_titles(experiment.dataset.root, split.catalogue).tokens
-    owners = users.present.nonzero()[:, 0].tolist()
+    columns = (
+        schema.users.tokens[histories.users[read.users]],
+        schema.source_ids[read.items],
+        schema.source_titles[read.items],
+    )
     return [
-        {
-            "user_id": str(split.domains.users.tokens[cohort.users[owner]]),
-            "item_id": str(split.catalogue.tokens[item]),
-            "title": str(titles[item]) if item < len(titles) else "",
-            "weight": weight,
-        }
-        for owner, item, weight in zip(
-            owners, users.items[users.present].tolist(), weights[users.present].tolist()
-        )
+        dict(zip(("user_id", "item_id", "title", "weight"), row))
+        for row in zip(*columns, read.values.tolist())
     ]

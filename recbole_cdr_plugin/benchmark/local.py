@@ -7,6 +7,7 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from queue import SimpleQueue
+from typing import Any
 
 import psutil
 
@@ -14,8 +15,9 @@ from recbole_cdr_plugin.benchmark.grid import Cell
 from recbole_cdr_plugin.benchmark.processes import start_worker
 from recbole_cdr_plugin.benchmark.worker import WORKER_DIED, Answer, Receiver, forget_stages, run_cell
 from recbole_cdr_plugin.core.atomic import atomic_path
-from recbole_cdr_plugin.core.defaults import source_names
 from recbole_cdr_plugin.core.errors import TrainingError
+from recbole_cdr_plugin.host.devices import gpu_numbers
+from recbole_cdr_plugin.settings.base import as_list
 
 # A generous guess at a worker's memory: this much, and so many times the size of its task's files.
 IDLE_BYTES, BYTES_PER_FILE_BYTE = 2**30, 8
@@ -31,7 +33,7 @@ class Lane:
 
     def run(self, cell: Cell) -> Answer:
         if self.gpu is not None:
-            cell = replace(cell, settings={"gpu_id": self.gpu} | cell.settings)
+            cell = replace(cell, settings=cell.settings | {"gpu_id": self.gpu})
         for _ in range(TRIES):
             if wait([self.lifeline], 0):  # the grid is being stopped
                 break
@@ -101,10 +103,16 @@ def plan_workers(groups: list[list[Cell]], workers: int | None) -> list[tuple[in
     """Each worker's threads and GPU. By default one for each GPU, or else each core that memory allows."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     cells = [group[0] for group in groups]
-    gpus = visible_gpus() if any(cell.settings.get("use_gpu", True) for cell in cells) else 0
+    gpus = _usable_gpus(cells[0].settings)
     fitting = max(1, psutil.virtual_memory().available // max(map(_likely_bytes, cells)))
-    count = min(workers or min(gpus or cores, fitting), len(groups))
-    return [(max(1, cores // count), number % gpus if gpus else None) for number in range(count)]
+    count = min(workers or min(len(gpus) or cores, fitting), len(groups))
+    return [(max(1, cores // count), gpus[number % len(gpus)] if gpus else None) for number in range(count)]
+
+
+def _usable_gpus(settings: dict[str, Any]) -> list[int]:
+    """Those that `gpu_id` lists, or without it all."""
+    n_visible = visible_gpus() if settings["use_gpu"] else 0
+    return gpu_numbers(settings["gpu_id"]) if n_visible and "gpu_id" in settings else list(range(n_visible))
 
 
 def visible_gpus() -> int:
@@ -114,6 +122,6 @@ def visible_gpus() -> int:
 
 
 def _likely_bytes(cell: Cell) -> int:
-    domains = [*source_names(cell.settings), str(cell.settings["target_domain"])]
+    domains = [*as_list(cell.settings["source_domain"]), cell.settings["target_domain"]]
     sizes = [atomic_path(cell.settings["data_path"], domain).stat().st_size for domain in domains]
     return IDLE_BYTES + BYTES_PER_FILE_BYTE * sum(sizes)

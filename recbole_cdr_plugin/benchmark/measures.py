@@ -8,7 +8,7 @@ import numpy as np
 from recbole_cdr_plugin.benchmark.labels import PER_USER
 
 if TYPE_CHECKING:
-    from recbole_cdr_plugin.trainer.scoring import Outcome
+    from recbole_cdr_plugin.scoring.outcome import Outcome
 
 
 def from_sums(metric: str, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -22,11 +22,11 @@ def summed(
 
     A list has no quality per item, so by popularity each list metric counts the rows that are listed.
     """
-    asked, is_rating = outcome.asked, outcome.predictions is not None
-    popularity, bins = np.unique(item_counts[asked.columns], return_inverse=True)
+    held_out, is_rating = outcome.held_out, outcome.predictions is not None
+    popularity, bins = np.unique(item_counts[held_out.items], return_inverse=True)
     arrays = {
         "user.size": histories,
-        "user.weight": asked.counts if is_rating else np.ones_like(asked.counts),
+        "user.weight": held_out.counts if is_rating else np.ones_like(held_out.counts),
         "item.size": popularity,
         "item.weight": np.bincount(bins),
     }
@@ -36,12 +36,12 @@ def summed(
         if name not in PER_USER:
             continue
         if is_rating:
-            errors = np.abs(np.asarray(outcome.predictions, float) - asked.values)
+            errors = np.abs(np.asarray(outcome.predictions, float) - held_out.values)
             by_row = errors**2 if name == "rmse" else errors
-            by_user = np.bincount(asked.owners, by_row, asked.shape[0])
+            by_user = np.bincount(held_out.users, by_row, held_out.shape[0])
         else:
             by_row = (ranks > 0) & (ranks <= int(cut))
-            by_user = _list_scores(name, outcome.hits[:, : int(cut)], asked.counts)
+            by_user = _list_scores(name, outcome.hits[:, : int(cut)], held_out.counts)
         arrays |= {f"user.{metric}": by_user, f"item.{metric}": np.bincount(bins, by_row)}
     return arrays
 

@@ -39,6 +39,9 @@ def run_benchmark(
     folder = Path(output_dir or plan.output_dir).expanduser()
     if folder.exists() and not folder.is_dir():
         raise SettingsError(f"output_dir {folder} is a file.")
+    for name, unused in {cell.label.name: cell.settings["unused_settings"] for cell in plan.cells}.items():
+        if unused:
+            logger.info(f"Not used by {name}: {', '.join(unused)}.")
     cells = with_keys(plan.cells)
     versions = {"recbole_cdr_plugin": __version__, **library_versions()}
     manifest = Manifest(plan.name, plan.metric, plan.is_warm, versions, {c.label: c.key for c in cells})

@@ -58,22 +58,23 @@ def _cause(error: Exception) -> str:
 
 def _record(settings: dict[str, Any], stages: dict[str, Any]) -> Record:
     from recbole_cdr_plugin.benchmark.insides import attention_rows, target_vectors
-    from recbole_cdr_plugin.models.bridged import BridgedModel
+    from recbole_cdr_plugin.estimators.bridged import Bridged
     from recbole_cdr_plugin.runs.experiment import run_experiment
-    from recbole_cdr_plugin.runs.warm_start import warm_questions
+    from recbole_cdr_plugin.runs.warm_start import warmed
 
     experiment = run_experiment(settings, stages, with_baselines=False)
-    model, split, outcome = experiment.model, experiment.dataset.split, experiment.outcome
-    if outcome is None:
+    estimator, split, outcome = experiment.model.estimator, experiment.split, experiment.outcome
+    test = compared = experiment.test
+    if not (outcome and test and compared and split.test):
         raise DataError("No test user has a row to be tested on.")
-    test = question = experiment.loaders[2]._dataset.question
     if "warm_start" in experiment.result:
-        question = warm_questions(experiment.trainer, split.test)
-        outcome = experiment.trainer.outcome(question, model.embed(question.known))
+        compared = warmed(experiment.trainer, split.test)
+        outcome = experiment.trainer.outcome(compared)
     result = experiment.result | {"device": str(experiment.config["device"]), "settings": settings}
-    counts = question.known.source.counts, split.training.final.target.column_counts
-    arrays = summed(outcome, result["test_result"], *counts)
-    if isinstance(model, BridgedModel) and not settings.get("shuffle_histories"):
-        arrays |= target_vectors(model.eval(), test)
-        result["attention"] = attention_rows(experiment, test)
+    arrays = summed(
+        outcome, result["test_result"], compared.histories.source.counts, split.final.target.item_counts
+    )
+    if isinstance(estimator, Bridged) and not settings["shuffle_histories"]:
+        arrays |= target_vectors(estimator.eval(), test)
+        result["attention"] = attention_rows(estimator, test)
     return Record(result, arrays)

@@ -1,1 +1,1 @@
-"""RecBole datasets and loaders for two domains and for sequences."""
+"""Atomic files and DataFrames as domains, and their splits."""

@@ -1,9 +1,8 @@
-"""Several domains' atomic files under one numbering of users."""
+"""Several domains' atomic files or DataFrames under one numbering of users."""
 
 from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +11,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_cdr_plugin.converters.download import ensure_domains
-from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER, atomic_path
-from recbole_cdr_plugin.core.defaults import source_names
-from recbole_cdr_plugin.core.errors import DataError, SettingsError, unknown
-from recbole_cdr_plugin.core.rows import Rows
+from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
+from recbole_cdr_plugin.core.errors import DataError, unknown
+from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.core.vocabulary import LooseVocabulary, Vocabulary
+from recbole_cdr_plugin.data.files import AtomicFiles, file_stamp
 from recbole_cdr_plugin.data.linking import check_spellings
-from recbole_cdr_plugin.tables.atomic import read_atomic
+from recbole_cdr_plugin.settings.run import DomainsConfig
+from recbole_cdr_plugin.tables.reader import read_table
+
+LARGEST_RATING = 1e15
+Columns = dict[str, pa.Array]  # by the usual field names, with the ids dictionary-encoded
 
 
 @dataclass(frozen=True)
 class Domain:
     name: str
     items: Vocabulary
-    rows: Rows  # ones where the file has no ratings
+    interactions: Interactions  # ones where there are no ratings
     has_ratings: bool
-    repeats_dropped: int
+    repeats_dropped: int = 0
+
+    @property
+    def counts(self) -> dict[str, Any]:
+        users, items = (
+            int(np.count_nonzero(n)) for n in (self.interactions.counts, self.interactions.item_counts)
+        )
+        sizes = {"users": users, "items": items, "rows": len(self.interactions)}
+        return {"name": self.name, **sizes, "repeats_dropped": self.repeats_dropped}
 
 
 @dataclass(frozen=True)
@@ -37,96 +48,109 @@ class Domains:
     target: Domain
 
 
-def domains_of(settings: Mapping[str, Any], data_path: Path) -> Domains:
-    """The domains that the settings name, downloaded first if need be. The last two loads are kept."""
-    return _load(*_files(settings, data_path))
+_last_loaded: dict[Any, Domains] = {}  # a grid's cells, and a run that loads ahead, ask for the same again
 
 
-def load_ahead(settings: Mapping[str, Any], data_path: Path) -> Future[Domains]:
-    """Start loading in a thread, to be done by the time torch and RecBole are imported."""
-    import pandas  # noqa: F401  (pyarrow would import it in the thread, in a race with RecBole)
+def load_domains(config: DomainsConfig, root: Path, frames: Mapping[str, Any], with_unrated: bool) -> Domains:
+    """The domains that the config names, downloaded first if need be.
 
-    return ThreadPoolExecutor(1).submit(_load, *_files(settings, data_path))
-
-
-def _files(settings: Mapping[str, Any], data_path: Path) -> tuple[Any, ...]:
-    names = [*source_names(settings), str(settings.get("target_domain"))]
-    if len(names) < 2 or not settings.get("target_domain"):
-        raise SettingsError("Both source_domain and target_domain must be set.")
-    if len(set(names)) < len(names):
-        raise SettingsError("A domain cannot be a source twice, or both source and target.")
-    ensure_domains({**settings, "data_path": data_path})
-    files = tuple(_existing(data_path, name) for name in names)
-    listed = atomic_path(data_path, names[-1], "item")  # FM also scores items that only this file has
-    unrated = listed if settings.get("base_model") == "FM" and listed.exists() else None
-    return (
-        files,
-        unrated,
-        settings.get("user_matching"),
-        tuple(file_stamp(path) for path in (*files, unrated) if path),
-    )
-
-
-def file_stamp(path: Path) -> tuple[int, int, int]:
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    Args:
+        config: Their names and field names.
+        root: The folder of their atomic files.
+        frames: DataFrames that stand in for files, by name.
+        with_unrated: Whether the target also has the items that only its `.item` file lists.
+    """
+    files, names = AtomicFiles(root.absolute(), config), [*config.sources, config.target_domain]
+    ensure_domains({**config.model_dump(), "data_path": root})
+    paths = [_existing(files, name) for name in names if name not in frames]
+    listed = files.path(config.target_domain, "item")
+    unrated = listed if with_unrated and listed.exists() and config.target_domain not in frames else None
+    stamps = [(path, file_stamp(path)) for path in (*paths, unrated) if path]
+    key = repr([stamps, config.model_dump(exclude={"data_path"})])
+    if frames:
+        return _load(files, names, frames, unrated, config.user_matching)
+    if key not in _last_loaded:
+        _last_loaded.clear()
+        _last_loaded[key] = _load(files, names, frames, unrated, config.user_matching)
+    return _last_loaded[key]
 
 
-def _existing(data_path: Path, name: str) -> Path:
-    path = atomic_path(data_path, name)
+def _existing(files: AtomicFiles, name: str) -> Path:
+    path = files.path(name)
     if not path.is_file():
-        error = unknown("domain", name, [found.parent.name for found in data_path.glob("*/*.inter")])
+        error = unknown("domain", name, [found.parent.name for found in files.root.glob("*/*.inter")])
         raise DataError(f"{error} There is no {path}; `cdr convert FILE --domain={name}` writes it.")
-    return path.absolute()
+    return path
 
 
-@lru_cache(maxsize=2)
-def _load(files: tuple[Path, ...], unrated: Path | None, matching: str | None, _stamps: object) -> Domains:
+def _load(
+    files: AtomicFiles,
+    names: list[str],
+    frames: Mapping[str, Any],
+    unrated: Path | None,
+    matching: str | None,
+) -> Domains:
+    def read(name: str) -> Columns:
+        table = _frame_table(frames[name], files) if name in frames else _file_table(files.path(name), files)
+        if not len(table):
+            raise DataError(f"{name} has no rows.")
+        columns = {field: table[field].combine_chunks() for field in table.column_names}
+        return columns | {field: columns[field].dictionary_encode() for field in (USER, ITEM)}
+
     with ThreadPoolExecutor() as pool:
-        tables = list(pool.map(_read, files))
+        tables = list(pool.map(read, names))
         ids = [table[USER].dictionary for table in tables]
         if matching is None:
             for source_ids in ids[:-1]:
                 check_spellings(source_ids, ids[-1])
         users = (LooseVocabulary if matching == "loose" else Vocabulary).sorted(*ids)
-        extras = [None] * (len(files) - 1) + [unrated]
-        *sources, target = pool.map(_domain, files, tables, [users] * len(files), extras)
+        more_items = [[] for _ in names]  # type: ignore[var-annotated]
+        if unrated:
+            more_items[-1] = [
+                ids.combine_chunks() for ids in files.read(unrated, [files.config.ITEM_ID_FIELD])
+            ]
+        *sources, target = pool.map(_domain, names, tables, [users] * len(names), more_items)
     del tables
     pa.default_memory_pool().release_unused()
     return Domains(users, tuple(sources), target)
 
 
-def _read(path: Path) -> dict[str, pa.Array]:
-    table = read_atomic(path, (USER, ITEM, RATING, TIME))
-    for name in (USER, ITEM):
-        if name not in table.column_names or table[name].type != pa.string():
-            raise DataError(f"{path} has no {name}:token column.")
-    if not len(table):
-        raise DataError(f"{path} has no rows.")
-    columns = {name: table[name].dictionary_encode().combine_chunks() for name in (USER, ITEM)}
-    for name in {RATING, TIME} & set(table.column_names):
-        if table[name].type != pa.float64():
-            raise DataError(f"{path}: {name} must have the type float.")
-        columns[name] = table[name].combine_chunks()
-    flaws = {f"no {name}": pc.equal(table[name], "") for name in (USER, ITEM)}
-    if RATING in columns:
-        flaws["a rating that is no number"] = pc.invert(pc.less(pc.abs(columns[RATING]), 1e15)).fill_null(
-            True
+def _frame_table(frame: Any, files: AtomicFiles) -> pa.Table:
+    fields = files.config.fields
+    frame = frame.rename(columns={name: field for field, name in fields.items()})
+    return read_table(frame, [USER, ITEM], [field for field in (RATING, TIME) if field in fields])
+
+
+def _file_table(path: Path, files: AtomicFiles) -> pa.Table:
+    fields, header = files.config.fields, files.header(path)
+    for field, name in fields.items():
+        wanted, is_needed = (
+            "token" if field in (USER, ITEM) else "float",
+            field in (USER, ITEM) or name != field,
         )
+        if header.get(name, None if is_needed else wanted) != wanted:
+            raise DataError(f"{path} has no {name}:{wanted} column. It has {', '.join(header)}.")
+    read = files.read(path, list(fields.values()))
+    table = pa.table({field: read[name] for field, name in fields.items() if name in header})
+    flaws = {f"no {fields[field]}": pc.equal(table[field], "") for field in (USER, ITEM)}
+    if RATING in table.column_names:
+        is_number = pc.less(pc.abs(table[RATING]), LARGEST_RATING).fill_null(False)
+        flaws["a rating that is no number"] = pc.invert(is_number)
     for flaw, found in flaws.items():
         if pc.any(found).as_py():
             raise DataError(f"{path}, line {pc.index(found, True).as_py() + 2}, has {flaw}.")
-    return columns
+    return table
 
 
-def _domain(path: Path, table: dict[str, pa.Array], users: Vocabulary, unrated: Path | None) -> Domain:
-    listed = read_atomic(unrated, [ITEM]).columns if unrated else []
-    items = Vocabulary.sorted(table[ITEM].dictionary, *(column.combine_chunks() for column in listed))
-    owners, columns = (
-        numbering.encode(table[name].dictionary)[table[name].indices.to_numpy()]
-        for name, numbering in ((USER, users), (ITEM, items))
-    )
-    values = table[RATING].to_numpy() if RATING in table else np.ones(len(owners))
+def _domain(name: str, table: Columns, users: Vocabulary, more_items: list[pa.Array]) -> Domain:
+    items = Vocabulary.sorted(table[ITEM].dictionary, *more_items)
+
+    def numbers(field: str, vocabulary: Vocabulary) -> np.ndarray:
+        return vocabulary.encode(table[field].dictionary)[table[field].indices.to_numpy()]
+
+    n_rows = len(table[USER])
+    values = table[RATING].to_numpy() if RATING in table else np.ones(n_rows)
     times = table[TIME].to_numpy(zero_copy_only=False) if TIME in table else None
-    rows = Rows.from_entries(owners, columns, values, (len(users), len(items)), times)
-    return Domain(path.stem, items, rows, RATING in table, len(owners) - len(rows))
+    entries = numbers(USER, users), numbers(ITEM, items), values
+    interactions = Interactions.from_entries(*entries, (len(users), len(items)), times)
+    return Domain(name, items, interactions, RATING in table, n_rows - len(interactions))

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_cdr_plugin.core.errors import DataError
-from recbole_cdr_plugin.core.rows import Rows
+from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.core.vocabulary import Vocabulary, normalized
 
 # Short ids that differ only in case meet by chance, so a few such pairs prove nothing.
@@ -40,14 +40,16 @@ def check_spellings(source: pa.Array, target: pa.Array) -> None:
     )
 
 
-def are_same_items(source: Rows, source_items: Vocabulary, target: Rows, target_items: Vocabulary) -> bool:
+def are_same_items(
+    source: Interactions, source_items: Vocabulary, target: Interactions, target_items: Vocabulary
+) -> bool:
     """Whether users' rows treat an id of both domains as one product.
 
     Users take one product in both domains far more often than two unrelated ones, or hardly ever.
     So each id's overlap is held against its overlap with the neighbouring id. That control is fair
     even where both domains number their items by popularity or by first appearance.
     """
-    items = np.flatnonzero(target.column_counts)
+    items = np.flatnonzero(target.item_counts)
     ids = target_items.ids.take(items - 1)
     order = np.argsort(pc.utf8_length(ids).to_numpy(), kind="stable")  # so that 10 follows 9
     items, twins = items[order], source_items.encode(ids)[order]
@@ -60,5 +62,5 @@ def are_same_items(source: Rows, source_items: Vocabulary, target: Rows, target_
         for partners in (items, items[neighbours])
     )
     signs = np.sign(own - control)
-    standard_errors = abs(signs.sum()) / max(np.count_nonzero(signs), 1) ** 0.5
+    standard_errors = abs(signs.sum()) / max(int(np.count_nonzero(signs)), 1) ** 0.5
     return erfc(standard_errors / 2**0.5) < SIGNIFICANCE

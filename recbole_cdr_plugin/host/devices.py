@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from recbole_cdr_plugin.core.errors import SettingsError
+from recbole_cdr_plugin.host.registry import register
 
 
 def choose_device(config: Any, stock: Callable[[Any], None] | None = None) -> None:
@@ -15,11 +16,13 @@ def choose_device(config: Any, stock: Callable[[Any], None] | None = None) -> No
     import torch
 
     settings = config.final_config_dict
-    ours = "model_family" in settings
+    ours = "model_spec" in settings
+    if ours:
+        register(settings["model_spec"])  # a checkpoint may be loaded in a process that has not met its model
     if stock and "local_rank" in settings and not ours:
         return stock(config)
     rank = _join_process_group(settings) if stock and ours else None
-    gpus = _gpu_numbers(settings["gpu_id"])
+    gpus = gpu_numbers(settings["gpu_id"])
     settings.update(gpu_id=",".join(map(str, gpus)), device=torch.device("cpu"))
     # The plugin's trainers share the work themselves, so RecBole's loaders must not shard it again.
     settings.update(single_spec=True, local_rank=rank or 0)
@@ -33,7 +36,7 @@ def choose_device(config: Any, stock: Callable[[Any], None] | None = None) -> No
         settings.update(state="error", show_progress=False)
 
 
-def _gpu_numbers(gpu_id: Any) -> list[int]:
+def gpu_numbers(gpu_id: Any) -> list[int]:
     parts = gpu_id if isinstance(gpu_id, list | tuple) else str(gpu_id).split(",")
     try:
         return [int(part) for part in parts if part not in ("", "None") and int(part) >= 0]
@@ -59,6 +62,6 @@ def _join_process_group(settings: dict[str, Any]) -> int | None:
     else:
         return None
     if not dist.is_initialized():
-        on_gpu = settings["use_gpu"] and _gpu_numbers(settings["gpu_id"]) and torch.cuda.is_available()
+        on_gpu = settings["use_gpu"] and gpu_numbers(settings["gpu_id"]) and torch.cuda.is_available()
         dist.init_process_group("nccl" if on_gpu else "gloo", **group)
     return rank

@@ -6,19 +6,31 @@ from typing import Any
 import pandas as pd
 
 from recbole_cdr_plugin.converters.demo import write_demo_domains
-from recbole_cdr_plugin.runs.train import train
+from recbole_cdr_plugin.runs.train import train_resolved
+from recbole_cdr_plugin.settings.resolve import complete
 
-MODELS = ("PTUPCDR", "EMCDR", "CMF", "TGT")
+MODELS = ("PTUPCDR", "LinearBridge", "EMCDR", "CMF", "TGT")
 
 
 def demo(
     data_path: str | Path = "atomic_data", output_dir: str | Path = "runs/demo", **settings: Any
 ) -> pd.DataFrame:
-    """Predict MovieLens-100k's dramas for users known only by other films. Each model's run is kept."""
+    """Predict MovieLens-100k's dramas for users known only by other films.
+
+    Args:
+        data_path: Where the two domains are written.
+        output_dir: Where each model's run is kept.
+        **settings: Those of `train`, for whichever models use them.
+
+    Returns:
+        The test metrics, a row for each model and baseline.
+
+    Raises:
+        CdrError: As `train` does.
+    """
     source, target = write_demo_domains(data_path)
-    shared = {"source_domain": source, "target_domain": target, "data_path": data_path, "overwrite": True}
-    runs = [train(model, **shared | settings, output_dir=Path(output_dir) / model) for model in MODELS]
-    rows = {run.result["model"]: run.result["test_result"] for run in runs} | runs[0].result.get(
-        "baselines", {}
-    )
+    task = {"source_domain": source, "target_domain": target, "data_path": data_path, "overwrite": True}
+    each = [task | settings | {"model": model, "output_dir": Path(output_dir) / model} for model in MODELS]
+    results = [train_resolved(complete(given, shared=settings), {}).result for given in each]
+    rows = {result["model"]: result["test_result"] for result in results} | results[0].get("baselines", {})
     return pd.DataFrame.from_dict(rows, orient="index")

@@ -1,18 +1,36 @@
 """What `train` returns, and how it is printed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from recbole_cdr_plugin.core.errors import SettingsError
+from recbole_cdr_plugin.serving.recommender import Recommender
+from recbole_cdr_plugin.serving.snapshot import Snapshot
+
 
 @dataclass(frozen=True)
 class Run:
-    """`result` is what result.json holds. A stock model on one dataset has no folder."""
+    """What `train` gives.
+
+    Attributes:
+        folder: None with `output_dir=False`, and for a RecBole model that ran as under RecBole's script.
+        result: What result.json holds.
+    """
 
     folder: Path | None
     result: dict[str, Any]
+    snapshot: Snapshot | None = field(default=None, repr=False)
+
+    @cached_property
+    def recommender(self) -> Recommender:
+        """The trained model, ready to serve. Raises CdrError if the run left none."""
+        if not (saved := self.snapshot or self.folder):
+            raise SettingsError("A RecBole model on one dataset is served only if you give output_dir.")
+        return Recommender(saved, self.result["settings"]["model"])
 
     @property
     def table(self) -> pd.DataFrame:

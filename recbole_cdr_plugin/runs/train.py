@@ -1,73 +1,130 @@
-"""`train`: settings in, a run's folder out."""
+"""`train`: settings in, a run out."""
 
 import logging
 import os
 import time
 import uuid
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from recbole_cdr_plugin.core.defaults import plugin_models
-from recbole_cdr_plugin.core.errors import CdrError, DataError, SettingsError
+from recbole_cdr_plugin.converters.download import ensure_domains
+from recbole_cdr_plugin.core.errors import CdrError, SettingsError
 from recbole_cdr_plugin.core.folder import BOARD, LOG, check_free, writing_run
-from recbole_cdr_plugin.data.domains import load_ahead
-from recbole_cdr_plugin.host.literal import literal_config
+from recbole_cdr_plugin.data.domains import load_domains
+from recbole_cdr_plugin.recbole.configuring import literal_config
 from recbole_cdr_plugin.runs.log import logging_to
 from recbole_cdr_plugin.runs.run import Run
-from recbole_cdr_plugin.runs.settings import is_cross_domain, resolve, with_defaults
+from recbole_cdr_plugin.settings.models import find_model
+from recbole_cdr_plugin.settings.resolve import is_cross_domain, resolve, runs_as_in_recbole
+from recbole_cdr_plugin.settings.run import DomainsConfig, ProcessConfig, TaskConfig
 
 logger = logging.getLogger("recbole_cdr_plugin")
-PROCESS_DEFAULTS = {"nproc": 1, "world_size": -1, "ip": "localhost", "port": "5678", "group_offset": 0}
+Frames = Mapping[str, Any]
 
 
-def train(model: str | None = None, config_files: Any = (), **settings: Any) -> Run:
-    """Train and test a model, and write its folder. Any setting can be a keyword or stand in a file."""
-    resolved = resolve(config_files, settings | ({"model": model} if model else {}))
-    processes = {key: resolved.pop(key, default) for key, default in PROCESS_DEFAULTS.items()}
-    if not (isinstance(processes["nproc"], int) and processes["nproc"] >= 1):
-        raise SettingsError(f"nproc must be a whole number of at least 1, not {processes['nproc']!r}.")
-    is_own = resolved["model"] in plugin_models()
-    if is_own or is_cross_domain(resolved):
-        name = f"{resolved['model']}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        folder = Path(str(resolved.get("output_dir") or f"runs/{name}")).expanduser()
-        check_free(folder, bool(resolved.get("overwrite")))
-        resolved["output_dir"] = str(folder)
-    elif resolved.get("output_dir"):
-        raise SettingsError(
-            "A stock model on one dataset runs as in RecBole: set checkpoint_dir, not output_dir."
-        )
-    is_parallel = processes["nproc"] > 1 or processes["world_size"] > 0
-    if not is_own and is_cross_domain(resolved) and (is_parallel or "TORCHELASTIC_RUN_ID" in os.environ):
-        raise SettingsError("Across domains a stock model trains in one process.")
-    return _spawn(resolved, **processes) if is_parallel else _train_here(resolved)
+def train(model: str | type | None = None, config_files: Any = (), **settings: Any) -> Run:
+    """Train and test a model, and write its folder.
+
+    Args:
+        model: A name, `module:Class`, or a class of your own: a Bridge, an Estimator or a RecBole model.
+        config_files: One YAML file or several; later ones win.
+        **settings: Any key of docs/settings.md; they win over the files. A domain may be a DataFrame, and
+            several sources a list or a dict of them. With `output_dir=False` nothing is written.
+
+    Returns:
+        The run, with its `result`, its `table` and its `recommender`.
+
+    Raises:
+        CdrError: For a wrong or unused setting, unusable data, or training that diverges.
+    """
+    frames = _take_frames(settings)
+    return train_resolved(resolve(config_files, settings | ({"model": model} if model else {})), frames)
 
 
-def _train_here(settings: dict[str, Any]) -> Run:
-    complete = with_defaults(settings)
-    data_path = Path(str(complete.get("data_path", "dataset"))).expanduser()
+def train_resolved(settings: dict[str, Any], frames: Frames) -> Run:
+    entry, processes = find_model(settings["model"]), ProcessConfig.of(settings)
+    settings = {key: value for key, value in settings.items() if key not in ProcessConfig.model_fields}
+    if unused := settings.get("unused_settings"):
+        logger.info(f"Not used by {settings['model']} with these settings: {', '.join(unused)}.")
     if "data_path" in settings:
-        settings = settings | {"data_path": str(data_path)}
+        settings["data_path"] = os.path.expanduser(settings["data_path"])
+    is_parallel = processes.nproc > 1 or processes.world_size > 0
+    if not runs_as_in_recbole(entry, settings):
+        if entry.kind == "recbole" and (is_parallel or "TORCHELASTIC_RUN_ID" in os.environ):
+            raise SettingsError("On the plugin's splits a RecBole model trains in one process.")
+        settings["output_dir"] = _free_folder(settings)
+    return _spawn(settings, frames, processes) if is_parallel else _train_here(settings, frames)
+
+
+def _take_frames(settings: dict[str, Any]) -> dict[str, Any]:
+    """Put a name in the place of each DataFrame among the domains."""
+    frames = {}
+
+    def named(name: str, domain: Any) -> Any:
+        if not hasattr(domain, "iloc"):
+            return domain
+        frames[name] = domain
+        return name
+
+    for side in ("source", "target"):
+        given = settings.get(f"{side}_domain")
+        if isinstance(given, list | tuple):
+            settings[f"{side}_domain"] = [named(f"{side}_{n}", domain) for n, domain in enumerate(given, 1)]
+        elif isinstance(given, dict) and all(hasattr(domain, "iloc") for domain in given.values()):
+            names = [named(name, domain) for name, domain in given.items()]
+            settings[f"{side}_domain"] = names[0] if len(names) == 1 else names
+        elif given is not None:
+            settings[f"{side}_domain"] = named(side, given)
+    return frames
+
+
+def _free_folder(settings: dict[str, Any]) -> str | bool:
+    if settings["output_dir"] is False:
+        return False
+    name = f"{settings['model'].rpartition(':')[2]}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+    folder = Path(settings["output_dir"] or f"runs/{name}").expanduser()
+    check_free(folder, settings["overwrite"])
+    return str(folder)
+
+
+def _train_here(settings: dict[str, Any], frames: Frames) -> Run:
     if "output_dir" not in settings:
         return _run_as_recbole(settings)
-    loading = load_ahead(complete, data_path) if is_cross_domain(settings) else None
-    if not loading and settings["dataset"] != "ml-100k" and not (data_path / settings["dataset"]).is_dir():
-        raise DataError(f"There is no folder {data_path / settings['dataset']}. Check dataset and data_path.")
+    loading = _load_ahead(settings) if is_cross_domain(settings) and not frames else None
     from recbole_cdr_plugin.runs.experiment import run_experiment
-    from recbole_cdr_plugin.runs.outputs import write_outputs
+    from recbole_cdr_plugin.runs.outputs import result_of, snapshot_of, write_outputs
 
     if loading:
         loading.result()
     if _rank(settings):  # only the first process writes
         logger.setLevel(logging.ERROR)
-        run_experiment(settings | {"tensorboard_dir": False})
+        run_experiment(settings | {"tensorboard_dir": False}, frames=frames)
         return Run(None, {})
+    board = settings["tensorboard_dir"]
+    if settings["output_dir"] is False:
+        experiment = run_experiment(settings | {"tensorboard_dir": board or False}, frames=frames)
+        return Run(None, result_of(experiment), snapshot_of(experiment))
     folder = Path(settings["output_dir"])
-    with writing_run(folder, bool(settings.get("overwrite"))) as incoming, logging_to(incoming / LOG):
-        experiment = run_experiment({"tensorboard_dir": str(incoming / BOARD)} | settings)
+    with writing_run(folder, settings["overwrite"]) as incoming, logging_to(incoming / LOG):
+        board = str(incoming / BOARD) if board is None else board
+        experiment = run_experiment(settings | {"tensorboard_dir": board}, frames=frames)
         experiment.trainer.tensorboard.close()
         run = Run(folder, write_outputs(experiment, incoming))
         logger.debug(f"\n{run}")
     return run
+
+
+def _load_ahead(settings: dict[str, Any]) -> Future[Any]:
+    """Start loading in a thread, to be done by the time torch and RecBole are imported."""
+    config, model = (
+        DomainsConfig.of(settings),
+        find_model(settings["model"]).config_class(TaskConfig.of(settings)),
+    )
+    with_unrated = "item" in model.of(settings).attribute_groups()
+    ensure_domains(settings)  # here Ctrl-C can stop a download
+    return ThreadPoolExecutor(1).submit(load_domains, config, Path(config.data_path), {}, with_unrated)
 
 
 def _rank(settings: dict[str, Any]) -> int:
@@ -89,25 +146,20 @@ def _run_as_recbole(settings: dict[str, Any]) -> Run:
     return Run(None, {"model": settings["model"], **result})
 
 
-def _spawn(
-    settings: dict[str, Any], nproc: int, world_size: int, ip: str, port: Any, group_offset: int
-) -> Run:
+def _spawn(settings: dict[str, Any], frames: Frames, config: ProcessConfig) -> Run:
     import torch
     import torch.multiprocessing as processes
 
-    if settings["model"] not in plugin_models() and not torch.cuda.is_available():
+    if "output_dir" not in settings and not torch.cuda.is_available():
         raise SettingsError("RecBole trains its own models on several processes only with GPUs.")
-    group = {
-        "nproc": nproc,
-        "world_size": max(world_size, nproc),
-        "ip": ip,
-        "port": port,
-        "offset": group_offset,
+    group = config.model_dump() | {
+        "world_size": max(config.world_size, config.nproc),
+        "offset": config.group_offset,
     }
     with processes.get_context("spawn").Manager() as manager:
         outcomes = manager.dict()
         try:
-            processes.spawn(_work, (settings | group, outcomes), nproc)
+            processes.spawn(_work, (settings | group, frames, outcomes), config.nproc)
         except processes.ProcessRaisedException:
             if "error" not in outcomes:
                 raise
@@ -115,12 +167,12 @@ def _spawn(
         return outcomes[0]
 
 
-def _work(rank: int, settings: dict[str, Any], outcomes: Any) -> None:
+def _work(rank: int, settings: dict[str, Any], frames: Frames, outcomes: Any) -> None:
     import torch
 
     torch.set_num_threads(max(1, torch.get_num_threads() // settings["nproc"]))
     try:
-        outcomes[rank] = _train_here(settings | {"local_rank": rank})
+        outcomes[rank] = _train_here(settings | {"local_rank": rank}, frames)
     except (CdrError, OSError) as error:
         outcomes["error"] = error
         raise

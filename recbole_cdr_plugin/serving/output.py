@@ -52,11 +52,23 @@ def write_csv(frame: pd.DataFrame, file: BinaryIO, separator: str = ",") -> None
     )
 
 
-def export(run: str | Path, output_dir: str | Path) -> tuple[Path, Path]:
-    """Write users.parquet and items.parquet. Both carry the model's checksum, which tells a pair."""
+def export(run: str | Path, output_dir: str | Path, model: str | type | None = None) -> tuple[Path, Path]:
+    """Write users.parquet and items.parquet. Both carry the model's checksum, which tells a pair.
+
+    Args:
+        run: The folder that `train` wrote.
+        output_dir: Where the two files go.
+        model: As for `Recommender`.
+
+    Returns:
+        The paths of the users' file and the items'.
+
+    Raises:
+        CdrError: If the run cannot be loaded, or its model has no vectors.
+    """
     from pyarrow import parquet
 
-    recommender, folder = Recommender(run), Path(output_dir).expanduser()
+    recommender, folder = Recommender(run, model), Path(output_dir).expanduser()
     paths = folder / "users.parquet", folder / "items.parquet"
     metadata = {"model_sha256": recommender.saved.description["weights_sha256"]}
     with replacing(paths[0]) as users, replacing(paths[1]) as items:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from recbole_cdr_plugin.core.errors import DataError
-from recbole_cdr_plugin.core.rows import Rows
+from recbole_cdr_plugin.core.interactions import Interactions
 
 MOST_STEPS = 25  # more distinct values than this are amounts, which have no top
 UNLIKELY = 1e-6
@@ -13,23 +13,25 @@ FIRST_UNIX_TIME = 1e8  # 1973; smaller times are positions or periods
 
 
 class TrainedOn:
-    """One domain's training rows, as the measure of a history's."""
+    """One domain's training interactions, as the measure of a history's."""
 
-    def __init__(self, name: str, rows: Rows) -> None:
-        self.name, self.rows = name, rows
+    def __init__(self, name: str, interactions: Interactions) -> None:
+        self.name, self.interactions = name, interactions
 
     @cached_property
     def _steps(self) -> np.ndarray:
-        return np.unique(self.rows.values)
+        return np.unique(self.interactions.values)
 
     @cached_property
     def _highest_of_users(self) -> np.ndarray:
-        return np.maximum.reduceat(self.rows.values, self.rows.starts[:-1][self.rows.counts > 0])
+        return np.maximum.reduceat(
+            self.interactions.values, self.interactions.starts[:-1][self.interactions.counts > 0]
+        )
 
     @cached_property
     def has_unix_times(self) -> bool | None:
         """None if it has no times."""
-        times = self.rows.times
+        times = self.interactions.times
         return None if times is None or np.isnan(times).all() else bool(np.nanmax(times) >= FIRST_UNIX_TIME)
 
     def check_ratings(self, users: np.ndarray, ratings: np.ndarray) -> None:
@@ -56,7 +58,7 @@ class TrainedOn:
     @cached_property
     def _is_long_tailed(self) -> bool:
         """As play counts are, of which a new user may well have more than anyone before."""
-        return bool(np.quantile(self.rows.values, 0.9) < self._steps[-1] / 2)
+        return bool(np.quantile(self.interactions.values, 0.9) < self._steps[-1] / 2)
 
     def check_times(self, times: np.ndarray) -> None:
         if len(times) and self.has_unix_times not in (None, times.max() >= FIRST_UNIX_TIME):

@@ -29,7 +29,7 @@ def rows(grid, **overrides):
 def test_shipped_grids_have_the_papers_cells(name, cells):
     grid = read_grid(f"{name}.yaml", {"recipe": "paper"})
     assert len(grid.cells) == cells
-    assert {c.label.task: c.settings["train_batch_size"] for c in grid.cells} == {
+    assert {c.label.task: c.settings["train_batch_size"] for c in grid.cells if c.label.base} == {
         "Task 1": 256,
         "Task 2": 512,
         "Task 3": 512,
@@ -70,7 +70,7 @@ def test_nearer_settings_win():
     keys = ["als_sweeps", "epochs", "embedding_size", "history_length", "stopping_step"]
     grid = dict.fromkeys(keys[1:], 2) | {
         "tasks": [{"config_files": "task.yaml", **dict.fromkeys(keys[2:], 3)}],
-        "models": [{"model": "EMCDR", **dict.fromkeys(keys[3:], 4)}],
+        "models": [{"model": "PTUPCDR", **dict.fromkeys(keys[3:], 4)}],
     }
     settings = read_grid(grid, {"stopping_step": 5}).cells[0].settings
     assert [settings[key] for key in keys] == [1, 2, 3, 4, 5]
@@ -95,7 +95,7 @@ def test_own_domains_replace_a_grids_tasks():
         ({"test_ratios": [0.2, 0]}, "nobody to test"),
         ({"test_ratios": [0.2, 0.5], "test_users": "u.csv"}, "same split"),
         ({"seeds": []}, "empty"),
-        ({"seeds": ["a"]}, "whole numbers"),
+        ({"seeds": ["a"]}, "whole number"),
         ({"seeds": [1], "seed": 2}, "either seed or seeds"),
         ({"control": ["EMCDR"]}, "model in control"),
         ({"metric": "NDCG@10"}, "metric to compare on"),

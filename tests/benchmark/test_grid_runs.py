@@ -133,11 +133,13 @@ def test_data_that_changes_during_a_grid_is_not_recorded(task, tmp_path, monkeyp
 
 
 def test_a_failed_cell_is_listed_and_the_others_run(task, capsys):
-    Path("grid.yaml").write_text("models: [{model: CMF, item_attributes: [colour]}, TGT]\ncontrol: False")
+    Path("grid.yaml").write_text(
+        "models: [{model: CMF, base_model: FM, item_attributes: [colour]}, TGT]\ncontrol: False"
+    )
     words = [f"--{key}={value}" for key, value in task.items()]
     assert main(["benchmark", "grid.yaml", "--workers=0", *words]) == 1
     printed = capsys.readouterr()
-    assert "CMF on MF, seed 2020  item_attributes names 'colour'" in printed.out
+    assert "CMF on FM, seed 2020  item_attributes names 'colour'" in printed.out
     assert "1 of the cells failed" in printed.err
     assert list(pd.read_csv("runs/grid/table.csv")["model"]) == ["TGT", "Mean", "Bias"]
 

@@ -7,7 +7,7 @@ import pytest
 from synthetic import planted, write
 
 from recbole_cdr_plugin.cli import main
-from recbole_cdr_plugin.core.words import parse_settings
+from recbole_cdr_plugin.settings.words import parse_settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -42,7 +42,7 @@ def test_words_become_settings_and_nothing_is_evaluated():
 @pytest.mark.parametrize("model", ["Mean", "Pop"])
 def test_a_value_that_is_code_does_not_run(task, model):
     code = "open('ran', 'w').close()"
-    words = ["train", f"--model={model}", "--dataset=films", f"--data_path={task['data_path']}", "--epochs=1"]
+    words = ["train", f"--model={model}", "--dataset=films", f"--data_path={task['data_path']}"]
     assert main([*words, f"--wandb_project={code}"]) == 0
     assert not Path("ran").exists()
 
@@ -145,5 +145,5 @@ assert not {{"numba", "torch", "recbole"}} & set(sys.modules)
 def test_demo(capsys):
     assert main(["demo"]) == 0
     rmse = {line.split()[0]: float(line.split()[2]) for line in capsys.readouterr().out.splitlines()[1:]}
-    assert list(rmse) == ["PTUPCDR", "EMCDR", "CMF", "TGT", "Mean", "Bias"]
+    assert list(rmse) == ["PTUPCDR", "LinearBridge", "EMCDR", "CMF", "TGT", "Mean", "Bias"]
     assert rmse["PTUPCDR"] < 0.95 * rmse["Bias"] < rmse["Mean"]

@@ -9,7 +9,7 @@ import yaml
 from synthetic import planted
 
 from recbole_cdr_plugin.cli import main
-from recbole_cdr_plugin.core.defaults import packaged_config, read_yaml
+from recbole_cdr_plugin.settings.files import read_config
 
 AMAZON = {"user_id": "reviewerID", "item_id": "asin", "rating": "overall", "timestamp": "unixReviewTime"}
 
@@ -18,7 +18,7 @@ def test_a_paper_task_runs_from_an_empty_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     served, names = (
         tmp_path_factory.mktemp("served"),
-        list(read_yaml(packaged_config("task1.yaml"))["downloads"]),
+        list(read_config("task1.yaml")["downloads"]),
     )
     for name, frame in zip(names, planted(60, 30, 8)):
         lines = frame.rename(columns=AMAZON).to_json(orient="records", lines=True)

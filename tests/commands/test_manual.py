@@ -1,11 +1,8 @@
 """The manual's examples: fenced blocks marked sh, python or yaml are run in order. Unmarked ones are not."""
 
-import os
 import re
 import shlex
-import shutil
-import subprocess
-import sys
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -14,8 +11,10 @@ from synthetic import planted
 
 import recbole_cdr_plugin as cdr
 from recbole_cdr_plugin.cli import main
-from recbole_cdr_plugin.core.defaults import model_defaults, model_family, plugin_models
-from recbole_cdr_plugin.runs.settings import resolve
+from recbole_cdr_plugin.settings import reference
+from recbole_cdr_plugin.settings.models import FACTOR_CONFIGS, MODELS
+from recbole_cdr_plugin.settings.resolve import resolve
+from recbole_cdr_plugin.settings.run import TaskConfig
 
 ROOT = Path(__file__).parents[2]
 
@@ -30,46 +29,47 @@ def write_named(text, folder="."):
 
 @pytest.mark.parametrize(
     "pages",
-    [["README.md"], ["docs/training.md", "docs/serving.md", "docs/settings.md", "docs/recbole.md"]],
+    [
+        ["README.md"],
+        ["docs/training.md", "docs/serving.md", "docs/settings.md", "docs/recbole.md"],
+        ["docs/training.md", "docs/extending.md"],
+    ],
     ids=str,
 )
-def test_examples_run(pages):
+def test_examples_run(pages, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
     source, target = planted(80, 40, 8)
     history = source[source.user_id == "u1"].assign(user_id="newcomer")
     files = {"books": source, "films": target, "pairs": target, "users": target, "history": history}
     for name, frame in (files | {"sold_out": target[:3]}).items():
         frame.to_csv(f"{name}.csv", index=False)
     for kind, text in (block for page in pages for block in blocks(page)):
-        if kind == "yaml":
+        if kind == "yaml" or (kind == "python" and text.startswith("# my_")):
             write_named(text)
         elif kind == "python":
             exec(text, {})
         for line in text.splitlines() if kind == "sh" else []:
             assert main(shlex.split(line, comments=True)[1:]) == 0, line
-    assert len(pd.read_csv("lists.csv")) > 0
+    assert len(list(Path("runs").glob("*/model.json"))) > 0
+    assert "docs/extending.md" in pages or len(pd.read_csv("lists.csv")) > 0
 
 
-def test_a_new_bridge_takes_one_file_and_one_yaml(task):
-    shutil.copytree(Path(cdr.__file__).parent, "site/recbole_cdr_plugin")
-    for _, text in blocks("docs/models.md"):
-        write_named(text, "site")
-    script = f"""
-import recbole_cdr_plugin as cdr
-from recbole.utils import get_model
-assert get_model("Gated").__name__ == "Gated"
-run = cdr.train("Gated", **{task}, base_model="DNN", gate_size=4, epochs=1)
-assert run.table.rmse["Gated"] < 0.8 * run.table.rmse["Bias"]
-"""
-    subprocess.run([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": "site"}, check=True)
+def test_the_settings_page_and_help_are_those_of_the_configs(capsys):
+    assert reference.markdown() in (ROOT / "docs/settings.md").read_text()
+    with pytest.raises(SystemExit):
+        main(["train", "--help"])
+    printed = capsys.readouterr().out
+    for entry, (recipe, objective) in product(MODELS.values(), FACTOR_CONFIGS):
+        config = entry.config_class(TaskConfig(recipe=recipe, objective=objective))
+        assert all(
+            f"--{key} (" in printed and field.description for key, field in config.model_fields.items()
+        )
 
 
-def test_every_setting_is_documented():
-    page = (ROOT / "docs/settings.md").read_text()
-    keys = {
-        key for name in plugin_models() if model_family(name) == "staged" for key in model_defaults(name, {})
-    }
-    fixed = {"model_family", "eval_args", "eval_batch_size", "train_neg_sample_args", "normalize_all"}
-    assert [key for key in keys - fixed if f"`{key}`" not in page] == []
+def test_every_public_name_is_in_the_reference_and_has_a_docstring():
+    page = (ROOT / "docs/api.md").read_text()
+    for name in set(cdr.__all__) - {"__version__"}:
+        assert f"`{name}" in page and getattr(cdr, name).__doc__, name
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ import pytest
 from recbole_cdr_plugin.converters import fetch
 from recbole_cdr_plugin.converters.download import ensure_domains
 from recbole_cdr_plugin.core.atomic import atomic_path
-from recbole_cdr_plugin.core.defaults import read_yaml
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
+from recbole_cdr_plugin.settings.files import read_config
 from recbole_cdr_plugin.tables.atomic import read_atomic
 
 
@@ -191,7 +191,7 @@ def test_a_wrong_entry_is_refused(server):
 
 @pytest.mark.parametrize("number", [1, 2, 3])
 def test_each_task_describes_both_its_domains(number):
-    settings = read_yaml(Path(__file__).parents[2] / "dataset_configs" / f"task{number}.yaml")
+    settings = read_config(Path(__file__).parents[2] / "dataset_configs" / f"task{number}.yaml")
     assert list(settings["downloads"]) == [settings["source_domain"], settings["target_domain"]]
     for domain, entry in settings["downloads"].items():
         assert entry["url"].endswith(f"/reviews_{domain}_5.json.gz")

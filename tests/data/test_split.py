@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from synthetic import experiment, planted, write
+from synthetic import experiment, planted, vectors, write
 
 import recbole_cdr_plugin as cdr
-from recbole_cdr_plugin.core.rows import Rows
+from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.runs.outputs import tested_rows as rows_tested
 
 
@@ -21,10 +21,10 @@ def test_rows_are_oldest_first_and_the_latest_repeat_counts(entries):
         value=range(len(entries))
     )
     owners, columns = (frame[name].to_numpy(int) for name in ("user", "item"))
-    rows = Rows.from_entries(owners, columns, frame.value.to_numpy(), (4, 4), frame.time.to_numpy())
+    rows = Interactions.from_entries(owners, columns, frame.value.to_numpy(), (4, 4), frame.time.to_numpy())
     wanted = frame.sort_values(["user", "time", "value"]).drop_duplicates(["user", "item"], keep="last")
     assert rows.values.tolist() == wanted.value.tolist()
-    assert rows.owners.tolist() == wanted.user.tolist()
+    assert rows.users.tolist() == wanted.user.tolist()
 
 
 def test_split_depends_only_on_the_data_and_split_seed(task, frames, tmp_path):
@@ -48,8 +48,7 @@ def test_test_users_target_rows_change_no_prediction(frames, task, tmp_path, cho
     target.loc[is_test, "timestamp"] = 0
     target.loc[is_test, "item_id"] = target.item_id[is_test].to_numpy()[::-1]
     second = experiment(**write(tmp_path, frames[0], target), **chosen)
-    assert first.model.user_vectors.equal(second.model.user_vectors)
-    assert first.model.item_vectors.equal(second.model.item_vectors)
+    assert all(map(np.array_equal, vectors(first), vectors(second)))
     assert first.result["test_result"] != second.result["test_result"]
 
 
@@ -59,9 +58,11 @@ def test_an_item_in_both_domains_is_hidden_from_held_out_users(frames, tmp_path)
     split = experiment("Mean", **task).dataset.split
     assert split.counts["source_rows_hidden_for_test"] == 3 * 100
     assert split.counts["source_rows_hidden_for_validation"] == 3 * 60
-    for question in (split.test, split.training.valid):
-        assert not any(item.startswith("t") for item in split.catalogue.tokens[question.known.source.columns])
-    assert experiment("Mean", **task, recipe="paper").dataset.split.hidden_for_test == 0
+    for question in (split.test, split.valid):
+        assert not any(
+            item.startswith("t") for item in split.schema.source_ids[question.histories.source.items]
+        )
+    assert experiment("Mean", **task, recipe="paper").dataset.split.counts["source_rows_hidden_for_test"] == 0
 
 
 def test_listed_test_users(task, tmp_path):
@@ -102,7 +103,7 @@ def test_a_user_needs_only_one_of_several_sources(frames, task, tmp_path):
     tens = source[~is_even].assign(rating=source.rating * 2)  # the same item ids, on another scale
     run = experiment(**write(tmp_path, source[is_even], target, music=tens))
     assert run.result["counts"]["shared_users"] == 500
-    assert run.model.layout.n_source_items == 2 * 61
+    assert run.model.schema.n_source_items == 2 * 61
     assert run.result["test_result"]["rmse"] < 0.95 * run.result["baselines"]["Bias"]["rmse"]
 
 

@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from recbole_cdr_plugin.core.attributes import Attribute
-from recbole_cdr_plugin.networks.decoupled_attention import FUSIONS
-from recbole_cdr_plugin.networks.difsr import SequenceEncoder
-from recbole_cdr_plugin.networks.dropout import Dropout
-from recbole_cdr_plugin.networks.packing import Packing
+from recbole_cdr_plugin.core.schema import Attribute
+from recbole_cdr_plugin.sequential.decoupled_attention import FUSIONS
+from recbole_cdr_plugin.sequential.dropout import Dropout
+from recbole_cdr_plugin.sequential.encoder import SequenceEncoder
+from recbole_cdr_plugin.sequential.packing import Packing
+from recbole_cdr_plugin.settings.difsr import EncoderConfig
 
 N_ITEMS, WIDTH, N_HEADS, MAX_LENGTH = 20, 10, 2, 8
 LENGTHS = torch.tensor([3, 8, 1, 5, 2, 4])
@@ -21,10 +22,7 @@ def make_encoder(fusion, n_attributes=2):
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
     attributes = [Attribute(f"a{n}", rng.integers(5, size=(N_ITEMS, n + 1)), 5) for n in range(n_attributes)]
-    encoder = SequenceEncoder(
-        WIDTH,
-        attributes,
-        max_length=MAX_LENGTH,
+    config = EncoderConfig(
         n_layers=2,
         n_heads=N_HEADS,
         inner_size=12,
@@ -33,6 +31,7 @@ def make_encoder(fusion, n_attributes=2):
         hidden_dropout_prob=0.5,
         attn_dropout_prob=0.5,
     )
+    encoder = SequenceEncoder(WIDTH, attributes, MAX_LENGTH, config)
     for parameter in encoder.layers.parameters():
         torch.nn.init.normal_(parameter, std=0.5)
     return encoder.double().eval()

@@ -1,0 +1,83 @@
+"""Users with their interactions in the sources and in the target: what every model reads."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from recbole_cdr_plugin.core.interactions import Interactions
+
+
+@dataclass(frozen=True)
+class Histories:
+    """Row j of `source` and of `target` belongs to the user with the number users[j], which is 0 if new.
+
+    The two masks say who has interactions that training did not see, so that no fitted vector is current.
+    """
+
+    users: np.ndarray
+    source: Interactions
+    target: Interactions
+    new_source: np.ndarray | bool = False
+    new_target: np.ndarray | bool = False
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def both(self) -> Interactions:
+        """The source's items are numbered after the target's."""
+        return self.target.beside(self.source)
+
+    @property
+    def are_new(self) -> np.ndarray:
+        return np.zeros(len(self), bool) | self.new_source | self.new_target
+
+    def take(self, index: np.ndarray) -> "Histories":
+        masks = [
+            mask if isinstance(mask, bool) else mask[index] for mask in (self.new_source, self.new_target)
+        ]
+        return Histories(self.users[index], self.source.take(index), self.target.take(index), *masks)
+
+    def shared(self) -> "Histories":
+        """The users who have interactions on both sides."""
+        return self.take(np.flatnonzero((self.source.counts > 0) & (self.target.counts > 0)))
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What is known of some users, and their target interactions that are to be predicted."""
+
+    histories: Histories
+    interactions: Interactions
+
+    def __len__(self) -> int:
+        return len(self.histories)
+
+    def take(self, index: np.ndarray) -> "HeldOut":
+        return HeldOut(self.histories.take(index), self.interactions.take(index))
+
+
+class Basis(IntEnum):
+    """What a user's scores rest on. Saved models store the numbers."""
+
+    fallback_user = 0
+    bridge = 1
+    source_ratings = 2
+    target_ratings = 3
+    history = 4
+    untrained = 5
+    same_for_all = 6
+
+
+class ItemBasis(IntEnum):
+    """What an item's scores rest on. An untrained item is never listed."""
+
+    untrained = 0
+    interactions = 1
+    attributes = 2
+
+    @classmethod
+    def of(cls, training: Interactions, is_described: np.ndarray) -> np.ndarray:
+        without = np.where(is_described, cls.attributes, cls.untrained)
+        return np.where(training.item_counts > 0, cls.interactions, without).astype(np.uint8)

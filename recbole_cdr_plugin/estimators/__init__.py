@@ -1,0 +1,1 @@
+"""Whole models, assembled from factor models and bridges by one factory."""

@@ -1,0 +1,1 @@
+"""Factor models of one matrix of interactions: fit, and fold in."""

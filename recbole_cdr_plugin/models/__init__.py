@@ -1,1 +1,0 @@
-"""RecBole model classes, one a file, found by name."""

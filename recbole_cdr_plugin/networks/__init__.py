@@ -1,1 +1,0 @@
-"""Plain torch modules that the models are built from."""

@@ -1,2 +1,0 @@
-model_family: staged
-mapping_hidden_size: 20

@@ -1,2 +1,0 @@
-model_family: staged
-base_model: DNN

@@ -1,2 +1,0 @@
-model_family: staged
-objective: ranking

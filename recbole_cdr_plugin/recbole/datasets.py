@@ -1,0 +1,114 @@
+"""Sources and a target as one RecBole dataset."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.data.dataset import Dataset
+from recbole.data.interaction import Interaction
+from recbole.utils import FeatureSource, FeatureType
+
+from recbole_cdr_plugin.core.histories import HeldOut
+from recbole_cdr_plugin.core.interactions import Interactions
+from recbole_cdr_plugin.data.by_user import split_by_user
+from recbole_cdr_plugin.data.domains import load_domains
+from recbole_cdr_plugin.recbole.one_domain import OneDomainDataset, describer_of
+from recbole_cdr_plugin.settings.resolve import is_cross_domain
+from recbole_cdr_plugin.settings.run import DomainsConfig, SplitConfig
+
+
+def create_dataset(config: Any) -> Dataset:
+    return (CrossDomainDataset if is_cross_domain(config.final_config_dict) else OneDomainDataset)(config)
+
+
+class ArrayDataset(Dataset):
+    """A dataset of ids that are numbered already."""
+
+    def _set_ids(self, users: np.ndarray, items: np.ndarray) -> None:
+        self._get_preset()
+        self._get_field_from_config()
+        self.feat_name_list: list[str] = []
+        self.user_feat = self.item_feat = None
+        for field, source, tokens in (
+            (self.uid_field, FeatureSource.USER_ID, users),
+            (self.iid_field, FeatureSource.ITEM_ID, items),
+        ):
+            self.set_field_property(field, FeatureType.TOKEN, source, 1)
+            self.field2id_token[field], self.field2token_id[field] = (
+                tokens,
+                dict(zip(tokens, range(len(tokens)))),
+            )
+
+    def _pairs(self, users: np.ndarray, items: np.ndarray) -> dict[str, torch.Tensor]:
+        return {self.uid_field: torch.as_tensor(users).long(), self.iid_field: torch.as_tensor(items).long()}
+
+
+class CrossDomainDataset(ArrayDataset):
+    """To RecBole, the target's interactions. `split` holds the sources' too, and who is held out.
+
+    `build` returns the training, validation and test parts; the last two carry their `held_out`.
+    """
+
+    held_out: HeldOut | None = None
+
+    def __init__(self, config: Any, frames: Mapping[str, Any] | None = None) -> None:
+        settings, describer = config.final_config_dict, describer_of(config, frames or ())
+        with_unrated = "item" in describer.model.attribute_groups()
+        self.domains = load_domains(
+            DomainsConfig.of(settings), describer.files.root, frames or {}, with_unrated
+        )
+        self.split = split_by_user(self.domains, describer(self.domains), SplitConfig.of(settings))
+        super().__init__(config)
+
+    def _from_scratch(self) -> None:
+        schema = self.split.schema
+        self._set_ids(schema.users.tokens, schema.target.items.tokens)
+        self.rating_field = self.config["RATING_FIELD"] or "rating"
+        self.set_field_property(self.rating_field, FeatureType.FLOAT, FeatureSource.INTERACTION, 1)
+        self.inter_feat = self._interaction(self.split.tuning.users, self.split.tuning.target)
+
+    def _interaction(self, users: np.ndarray, interactions: Interactions) -> Interaction:
+        pairs = self._pairs(users[interactions.users], interactions.items)
+        return Interaction(pairs | {self.rating_field: torch.tensor(interactions.values)})
+
+    def _part(self, held_out: Any) -> "CrossDomainDataset":
+        held_out = self.split.schema.to_predict(held_out)
+        part = self.copy(self._interaction(held_out.histories.users, held_out.interactions))
+        part.held_out = held_out
+        return part
+
+    def build(self) -> list["CrossDomainDataset"]:
+        return [self.copy(self.inter_feat), self._part(self.split.valid), self._part(self.split.test)]
+
+    @property
+    def counts(self) -> dict[str, Any]:
+        return {
+            "sources": [domain.counts for domain in self.domains.sources],
+            "target": self.domains.target.counts,
+            "sources_with_same_items": [
+                source.name for source in self.split.schema.sources if source.same_items
+            ],
+            **self.split.counts,
+        }
+
+    def __str__(self) -> str:
+        counts, lines = self.counts, []
+        for role, domain in [
+            *(("source", source) for source in counts["sources"]),
+            ("target", counts["target"]),
+        ]:
+            repeats = " ({repeats_dropped:,} repeats dropped)" if domain["repeats_dropped"] else ""
+            lines.append(
+                f"{role} "
+                + ("{name}: {users:,} users, {items:,} items, {rows:,} rows" + repeats).format(**domain)
+            )
+        held_out = "{test_users:,} for testing and {validation_users:,} for validation"
+        lines.append(("{shared_users:,} shared users, " + held_out).format(**counts))
+        for name in counts["sources_with_same_items"]:
+            lines.append(f"Equal item ids in {name} and the target are one product.")
+        if hidden := counts["source_rows_hidden_for_test"] + counts["source_rows_hidden_for_validation"]:
+            lines.append(
+                f"{hidden:,} source rows are hidden, because their users are asked about the same product."
+            )
+        return "\n".join(lines)

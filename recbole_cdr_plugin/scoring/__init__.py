@@ -1,0 +1,1 @@
+"""From fitted models to scores and lists. Nothing here needs torch."""

@@ -1,0 +1,1 @@
+"""DIF-SR as plain torch modules."""

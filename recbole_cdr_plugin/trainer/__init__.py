@@ -1,1 +1,0 @@
-"""RecBole trainers for the plugin's models."""
