@@ -105,7 +105,7 @@ def _missing_baselines(models: list[Entry], objective: str) -> list[Entry]:
 
 def _check_used(cells: list[Cell], keys: set[str]) -> None:
     """A key on the command line may be meant for some of the models, but not for none."""
-    for key in sorted(keys):
+    for key in sorted(keys - {"config_files"}):
         if all(key in cell.settings["unused_settings"] for cell in cells):
             raise SettingsError(f"{key} applies to no model of this grid, so it would be ignored.")
 

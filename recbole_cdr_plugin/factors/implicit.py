@@ -89,7 +89,7 @@ class ImplicitALS(AlternatingModel):
             interactions, item_weights * shares
         )
         gaps += counts**2 * (item_weights * shares**2).sum()
-        factors, items = self.users(users).factors, self.items().factors
+        factors, items = self._own_factors(interactions, users), self.items().factors
         weighted = items * item_weights
         explained = sum_rows(interactions, weighted) - counts * (shares.T @ weighted)
         gaps += ((factors @ (items.T @ weighted) - 2 * explained) * factors).sum(1, keepdim=True)

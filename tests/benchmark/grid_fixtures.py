@@ -3,11 +3,13 @@
 import pandas as pd
 from synthetic import planted, write
 
-SMALL = {"use_gpu": False, "epochs": 2, "als_sweeps": 3, "embedding_size": 4}
+SMALL = "{use_gpu: False, epochs: 2, als_sweeps: 3, embedding_size: 4}"
 
 
 def small_task(folder):
-    return write(folder, *planted(n_users=120, n_items=40, per_user=10)) | SMALL
+    task = write(folder, *planted(n_users=120, n_items=40, per_user=10))
+    (folder / "small.yaml").write_text(SMALL)
+    return task | {"config_files": str(folder / "small.yaml")}
 
 
 def assert_same_figures(one, other):

@@ -146,3 +146,8 @@ def test_shared_stages_give_the_figures_of_separate_runs(task):
     assert len(shared) == n_fitted
     experiment("EMCDR", shared, **task, seed=1)
     assert len(shared) > n_fitted
+
+
+def test_a_ranking_curve_is_a_positive_loss_that_falls(ranking_run):
+    losses = pd.DataFrame(ranking_run.result["curves"]).query("stage == 'target'").loss
+    assert losses.min() > 0 and losses.is_monotonic_decreasing

@@ -141,4 +141,5 @@ def test_a_checkpoint_from_a_gpu_loads_without_one(task):
     run = experiment("Bias", **task)
     run.config["device"] = torch.device("cuda", 7)
     run.trainer.save_checkpoint()
-    assert load_data_and_model(run.trainer.saved_model_file)[1].item_vectors.equal(run.model.placeholder)
+    loaded = load_data_and_model(run.trainer.saved_model_file)[1]
+    assert (loaded.scorer.item_vectors == run.model.scorer.item_vectors).all()
