@@ -1,4 +1,5 @@
 # Task 1 of the PTUPCDR paper (Zhu et al., WSDM 2022): films to music, on Amazon's 2014 5-core reviews.
+split_by: user
 source_domain: Movies_and_TV
 target_domain: CDs_and_Vinyl
 

@@ -1,4 +1,5 @@
 # Task 2 of the PTUPCDR paper (Zhu et al., WSDM 2022): books to films, on Amazon's 2014 5-core reviews.
+split_by: user
 source_domain: Books
 target_domain: Movies_and_TV
 

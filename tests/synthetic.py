@@ -49,7 +49,7 @@ def write(folder, source, target, **more):
     for name, frame in {"books": source, "films": target, **more}.items():
         cdr.convert(frame, name, folder)
     sources = ["books", *more] if more else "books"
-    return {"source_domain": sources, "target_domain": "films", "data_path": str(folder)}
+    return {"source_domain": sources, "target_domain": "films", "data_path": str(folder), "split_by": "user"}
 
 
 def experiment(model="PTUPCDR", shared=None, **settings):

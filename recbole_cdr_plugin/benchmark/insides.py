@@ -24,9 +24,10 @@ def target_vectors(model: Bridged, test: HeldOut) -> dict[str, np.ndarray]:
     """Test users' factors and bias as bridged, and as folded in from their held-out rows."""
     sample = test.take(_sample(test.interactions.counts, VECTOR_USERS))
     histories = model.standardization(model.schema.relevant(sample.histories))
+    known = sample.interactions.where(sample.interactions.items < model.schema.n_items)
     embeddings = {
         "bridged": model.target.decode(model.bridge(model.features(histories))),
-        "fitted": model.target.fold_in(model.standardization.of_target(sample.interactions), histories.users),
+        "fitted": model.target.fold_in(model.standardization.of_target(known), histories.users),
     }
     return {
         f"vectors.{name}": torch.cat([e.factors, e.bias], 1).cpu().numpy() for name, e in embeddings.items()

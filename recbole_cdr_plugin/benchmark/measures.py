@@ -24,9 +24,11 @@ def summed(
     """
     held_out, is_rating = outcome.held_out, outcome.predictions is not None
     popularity, bins = np.unique(item_counts[held_out.items], return_inverse=True)
+    # A user's rows are alike, so they are summed and resampled together also where each is a case.
+    users = np.arange(held_out.shape[0]) if outcome.users is None else outcome.users
     arrays = {
         "user.size": histories,
-        "user.weight": held_out.counts if is_rating else np.ones_like(held_out.counts),
+        "user.weight": held_out.counts if is_rating else np.bincount(users),
         "item.size": popularity,
         "item.weight": np.bincount(bins),
     }
@@ -41,7 +43,7 @@ def summed(
             by_user = np.bincount(held_out.users, by_row, held_out.shape[0])
         else:
             by_row = (ranks > 0) & (ranks <= int(cut))
-            by_user = _list_scores(name, outcome.hits[:, : int(cut)], held_out.counts)
+            by_user = np.bincount(users, _list_scores(name, outcome.hits[:, : int(cut)], held_out.counts))
         arrays |= {f"user.{metric}": by_user, f"item.{metric}": np.bincount(bins, by_row)}
     return arrays
 

@@ -71,9 +71,7 @@ def _record(settings: dict[str, Any], stages: dict[str, Any]) -> Record:
         compared = warmed(experiment.trainer, split.test)
         outcome = experiment.trainer.outcome(compared)
     result = experiment.result | {"device": str(experiment.config["device"]), "settings": settings}
-    arrays = summed(
-        outcome, result["test_result"], compared.histories.source.counts, split.final.target.item_counts
-    )
+    arrays = summed(outcome, result["test_result"], compared.histories.source.counts, experiment.item_counts)
     if isinstance(estimator, Bridged) and not settings["shuffle_histories"]:
         arrays |= target_vectors(estimator.eval(), test)
         result["attention"] = attention_rows(estimator, test)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 USER, ITEM, RATING, TIME = "user_id", "item_id", "rating", "timestamp"
+FIRST_UNIX_TIME = 1e8  # 1973; smaller times are positions or periods
 FIELD_TYPES = {USER: "token", ITEM: "token", RATING: "float", TIME: "float"}
 
 
@@ -12,3 +13,9 @@ def atomic_path(data_path: str | Path, domain: str, suffix: str = "inter") -> Pa
 
 def is_title(field: str) -> bool:
     return field == "name" or field.endswith("title")
+
+
+def held_out_path(name: str, target_folder: Path) -> Path:
+    """A downloaded task keeps its held-out files in the target's folder."""
+    path = Path(name).expanduser()
+    return target_folder / name if not path.exists() and (target_folder / name).is_file() else path

@@ -46,16 +46,36 @@ class Histories:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """What is known of some users, and their target interactions that are to be predicted."""
+    """What is known of some users, and their target interactions that are to be predicted.
+
+    Attributes:
+        user_ids: In a test, each user's id, if the schema may lack it.
+        item_ids: In a test, the id of each item number. Those that the schema lacks come after its own.
+        excluded: In a test, what else is left out of the users' lists.
+    """
 
     histories: Histories
     interactions: Interactions
+    user_ids: np.ndarray | None = None
+    item_ids: np.ndarray | None = None
+    excluded: Interactions | None = None
 
     def __len__(self) -> int:
         return len(self.histories)
 
     def take(self, index: np.ndarray) -> "HeldOut":
-        return HeldOut(self.histories.take(index), self.interactions.take(index))
+        user_ids = None if self.user_ids is None else self.user_ids[index]
+        excluded = None if self.excluded is None else self.excluded.take(index)
+        return HeldOut(
+            self.histories.take(index), self.interactions.take(index), user_ids, self.item_ids, excluded
+        )
+
+    def by_user_number(self, n_users: int, n_items: int) -> Interactions:
+        """The interactions of the users and items that the schema has."""
+        rows = self.interactions
+        rows = rows.where((self.histories.users[rows.users] > 0) & (rows.items < n_items))
+        users = self.histories.users[rows.users]
+        return Interactions.from_entries(users, rows.items, rows.values, (n_users, n_items), rows.times)
 
 
 class Basis(IntEnum):

@@ -20,6 +20,7 @@ class Interactions:
     values: np.ndarray  # float32
     n_items: int
     times: np.ndarray | None = None  # float64; NaN where a row has none
+    weights: np.ndarray | None = None  # float32; how much each counts as a like, if not all count as one
 
     @classmethod
     def from_grouped(
@@ -47,10 +48,20 @@ class Interactions:
         """From entries in any order. Given order breaks ties in time; of repeats the latest counts."""
         order = _by_user_and_time(users, times)
         rows = cls.from_grouped(users[order], items[order], values[order], shape, _pick(times, order))
-        if keep_repeats or np.diff(np.sort(rows.pairs)).all():
-            return rows
-        _, from_end = np.unique(rows.pairs[::-1], return_index=True)
-        return rows.where(np.sort(len(rows) - 1 - from_end))
+        return rows if keep_repeats else rows.latest()
+
+    def latest(self) -> "Interactions":
+        """Of a user's entries with one item, only the last."""
+        pairs = self.pairs
+        if np.diff(np.sort(pairs)).all():
+            return self
+        _, from_end = np.unique(pairs[::-1], return_index=True)
+        return self.where(np.sort(len(self) - 1 - from_end))
+
+    def strongest(self) -> "Interactions":
+        """Of a user's entries with one item, only the last that has the highest value."""
+        order = np.lexsort((np.nan_to_num(self.values, nan=np.inf), self.pairs))
+        return self.where(np.sort(order[np.diff(self.pairs[order], append=-1) != 0]))
 
     @classmethod
     def empty(cls, n_users: int, n_items: int) -> "Interactions":
@@ -76,6 +87,17 @@ class Interactions:
         return np.bincount(self.items, minlength=self.n_items)
 
     @cached_property
+    def totals(self) -> np.ndarray:
+        """Each user's summed weights."""
+        return self.counts if self.weights is None else np.bincount(self.users, self.weights, self.shape[0])
+
+    @cached_property
+    def item_totals(self) -> np.ndarray:
+        return (
+            self.item_counts if self.weights is None else np.bincount(self.items, self.weights, self.n_items)
+        )
+
+    @cached_property
     def users(self) -> np.ndarray:
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), self.counts)
 
@@ -98,7 +120,7 @@ class Interactions:
     def digest(self) -> str:
         """Equal for equal ratings."""
         digest = hashlib.sha256(str(self.n_items).encode())
-        for array in (self.starts, self.items, self.values):
+        for array in (self.starts, self.items, self.values, () if self.weights is None else self.weights):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
@@ -106,9 +128,14 @@ class Interactions:
     def transposed(self) -> "Interactions":
         from scipy.sparse import csr_matrix
 
-        flipped = csr_matrix((self.values, self.items, self.starts), self.shape).tocsc()
-        items = flipped.indices.astype(np.int32, copy=False)
-        return Interactions(flipped.indptr.astype(np.int64), items, flipped.data, self.shape[0])
+        entries = self.values if self.weights is None else np.arange(len(self))
+        flipped = csr_matrix((entries, self.items, self.starts), self.shape).tocsc()
+        starts, users = flipped.indptr.astype(np.int64), flipped.indices.astype(np.int32, copy=False)
+        if self.weights is None:
+            return Interactions(starts, users, flipped.data, self.shape[0])
+        return Interactions(
+            starts, users, self.values[flipped.data], self.shape[0], None, self.weights[flipped.data]
+        )
 
     def where(self, kept: np.ndarray) -> "Interactions":
         """The entries picked by a mask or by ascending positions."""
@@ -147,9 +174,8 @@ class Interactions:
         return self._picked(starts - starts[0], slice(starts[0], starts[-1]))
 
     def _picked(self, starts: np.ndarray, index: np.ndarray | slice) -> "Interactions":
-        return Interactions(
-            starts, self.items[index], self.values[index], self.n_items, _pick(self.times, index)
-        )
+        optional = _pick(self.times, index), _pick(self.weights, index)
+        return Interactions(starts, self.items[index], self.values[index], self.n_items, *optional)
 
     def followed_by(self, later: "Interactions", keep_repeats: bool = False) -> "Interactions":
         """Both sets of entries for the same users. An entry with no time counts as the latest."""
@@ -165,11 +191,16 @@ class Interactions:
 
     def beside(self, other: "Interactions") -> "Interactions":
         """The same users over both sets of items, the other's numbered after these. Times are dropped."""
+        both = self, other
         order = _stable_order(np.concatenate([self.users, other.users]))
-        items = np.concatenate([self.items, other.items + np.int32(self.n_items)])
-        values = np.concatenate([self.values, other.values])
+        items = np.concatenate([self.items, other.items + np.int32(self.n_items)])[order]
+        values, weights = np.concatenate([self.values, other.values])[order], None
+        if self.weights is not None or other.weights is not None:
+            weights = np.concatenate(
+                [np.ones(len(p), "f4") if p.weights is None else p.weights for p in both]
+            )[order]
         return Interactions(
-            self.starts + other.starts, items[order], values[order], self.n_items + other.n_items
+            self.starts + other.starts, items, values, self.n_items + other.n_items, None, weights
         )
 
     def padded(self, entries: np.ndarray, length: int) -> np.ndarray:

@@ -35,6 +35,10 @@ class DomainSchema:
     least_relevant: float | None = None  # for ranking: a lower rating is no like
     same_items: bool = False  # of a source: an id that the target has too is one product
     titles: Vocabulary | None = None  # one for each item
+    # In a log of events, an interaction's value is the weight of its strongest event.
+    event_weights: dict[str, float] | None = None
+    least_owned: float | None = None  # a weaker event leaves the item on offer
+    least_success: float | None = None  # a weaker event is no hit in a test
 
 
 @dataclass(frozen=True)
@@ -101,23 +105,47 @@ class Schema:
 
     def owned(self, histories: Histories) -> Interactions:
         """The target items that users have: by a target interaction, or as the same product in a source."""
+        target = self.owned_in_target(histories.target)
         if not any(source.same_items for source in self.sources):
-            return histories.target
-        at_home = replace(histories.source, items=self.twins[histories.source.items], n_items=self.n_items)
-        return histories.target.followed_by(at_home.where(at_home.items > 0))
+            return target
+        source = self._reaching(histories.source, [source.least_owned for source in self.sources])
+        at_home = replace(source, items=self.twins[source.items], n_items=self.n_items)
+        return target.followed_by(at_home.where(at_home.items > 0))
+
+    def owned_in_target(self, target: Interactions) -> Interactions:
+        return self._reaching(target, [self.target.least_owned])
 
     def relevant(self, histories: Histories) -> Histories:
-        """Without the interactions that are no likes."""
-        source, least = histories.source, [source.least_relevant for source in self.sources]
-        if any(least):
-            source = source.reaching(np.array(least, np.float32)[self.source_of(source.items)])
-        return replace(histories, source=source, target=self._relevant_target(histories.target))
+        """Without the interactions that are no likes, and with the weights of events."""
+        source, target = (
+            self._likes(histories.source, self.sources),
+            self._likes(histories.target, [self.target]),
+        )
+        return replace(histories, source=source, target=target)
 
     def to_predict(self, held_out: HeldOut) -> HeldOut:
         """The held-out interactions that count, with the users who have any."""
-        interactions = self._relevant_target(held_out.interactions)
-        return HeldOut(held_out.histories, interactions).take(np.flatnonzero(interactions.counts))
+        interactions = self._reaching(
+            held_out.interactions, [self.target.least_success or self.target.least_relevant]
+        )
+        return replace(held_out, interactions=interactions).take(np.flatnonzero(interactions.counts))
 
-    def _relevant_target(self, interactions: Interactions) -> Interactions:
-        least = self.target.least_relevant
-        return interactions if least is None else interactions.reaching(least)
+    def _likes(self, interactions: Interactions, domains: Sequence[DomainSchema]) -> Interactions:
+        likes = self._reaching(interactions, [domain.least_relevant for domain in domains])
+        if not any(domain.event_weights for domain in domains):
+            return likes
+        # The strongest event counts as one interaction, as does a row that names none.
+        strongest = [max((domain.event_weights or {"": np.nan}).values()) for domain in domains]
+        return replace(likes, weights=np.nan_to_num(likes.values / self._each(likes, strongest), nan=1))
+
+    def _reaching(self, interactions: Interactions, least: Sequence[float | None]) -> Interactions:
+        """`least` has one value for the target, or one for each source."""
+        if all(value is None for value in least):
+            return interactions
+        return interactions.reaching(
+            self._each(interactions, [-np.inf if value is None else value for value in least])
+        )
+
+    def _each(self, interactions: Interactions, by_domain: Sequence[float]) -> np.ndarray:
+        values = np.array(by_domain, np.float32)
+        return values if len(values) == 1 else values[self.source_of(interactions.items)]

@@ -1,35 +1,43 @@
 """The paper's split: whole users are held out, and are cold in the target."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
 from recbole_cdr_plugin.core.atomic import USER
 from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.core.histories import HeldOut, Histories
-from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.core.schema import Schema
 from recbole_cdr_plugin.data.domains import Domains
-from recbole_cdr_plugin.data.linking import are_same_items
-from recbole_cdr_plugin.data.split import Split
+from recbole_cdr_plugin.data.split import (
+    FEWEST_TO_TRAIN,
+    FEWEST_TO_VALIDATE,
+    Split,
+    everyone,
+    hidden,
+    with_same_items,
+)
 from recbole_cdr_plugin.settings.run import SplitConfig
 from recbole_cdr_plugin.tables.reader import read_ids
 
-FEWEST_TO_TRAIN, FEWEST_TO_VALIDATE = 2, 5
-
 
 def split_by_user(domains: Domains, schema: Schema, config: SplitConfig) -> Split:
-    target, users = domains.target.interactions, np.arange(schema.n_users)
-    source = schema.joined_sources([domain.interactions for domain in domains.sources])
-    shared = _shared_users(schema, source, target)
+    known = everyone(domains, schema)
+    users, source, target = known.users, known.source, known.target
+    shared = np.flatnonzero(source.counts * target.counts)
     # Users are numbered in the order of their ids, and RandomState's stream never changes.
     random = np.random.RandomState(config.split_seed)
     test, valid = _held_out_users(schema, random.permutation(shared), config)
     training = target.without(test)
-    schema = _with_same_items(schema, domains, training, config.same_items)
-    for_test = _hidden(source, schema, target, test) if config.hide_shared_items else source
-    for_valid = _hidden(for_test, schema, target, valid) if config.hide_shared_items else source
+    schema = with_same_items(schema, domains, training, config.same_items)
+    for_test = (
+        hidden(source, schema, target.without(np.delete(users, test))) if config.hide_shared_items else source
+    )
+    for_valid = (
+        hidden(for_test, schema, target.without(np.delete(users, valid)))
+        if config.hide_shared_items
+        else source
+    )
     if config.shuffle_histories:
         donors = users.copy()
         for group in (test, valid, np.setdiff1d(shared, np.r_[test, valid])):
@@ -39,33 +47,19 @@ def split_by_user(domains: Domains, schema: Schema, config: SplitConfig) -> Spli
     tuning = Histories(users, for_valid, training.without(valid)) if len(valid) else final
     counts = {
         "shared_users": len(shared),
-        "validation_users": len(valid),
-        "test_users": len(test),
-        "test_rows": len(target) - len(training),
         "source_rows_hidden_for_test": len(source) - len(for_test),
         "source_rows_hidden_for_validation": len(for_test) - len(for_valid),
     }
-    held_out = [HeldOut(known, target).take(group) for known, group in ((tuning, valid), (final, test))]
+    held_out = [HeldOut(part, target).take(group) for part, group in ((tuning, valid), (final, test))]
     return Split(
         schema,
         tuning,
         held_out[0],
         final,
         held_out[1],
-        schema.owned(Histories(users, source, target)),
+        schema.owned(known),
         counts,
     )
-
-
-def _shared_users(schema: Schema, source: Interactions, target: Interactions) -> np.ndarray:
-    shared = np.flatnonzero(source.counts * target.counts)
-    if not len(shared):
-        examples = [schema.users.tokens[side.users[0]] for side in (source, target)]
-        raise DataError(
-            f"{', '.join(domain.name for domain in schema.sources)} and {schema.target.name} share no users: "
-            f"their ids look like '{examples[0]}' and '{examples[1]}'. A user needs one id in both."
-        )
-    return shared
 
 
 def _held_out_users(
@@ -100,23 +94,3 @@ def _listed_users(schema: Schema, shared: np.ndarray, listed: str | list[str]) -
             f"test_users lists {len(ids)} users, and {len(outside)} are not in both domains{example}."
         )
     return np.unique(users)
-
-
-def _with_same_items(schema: Schema, domains: Domains, training: Interactions, stated: bool | None) -> Schema:
-    sources = []
-    for described, domain in zip(schema.sources, domains.sources):
-        same = stated
-        if same is None:
-            same = are_same_items(domain.interactions, domain.items, training, schema.target.items)
-        sources.append(replace(described, same_items=same))
-    return replace(schema, sources=tuple(sources))
-
-
-def _hidden(source: Interactions, schema: Schema, target: Interactions, users: np.ndarray) -> Interactions:
-    """Without the source interactions that are the same user and product as a held-out one."""
-    if not (len(users) and schema.twins.any()):
-        return source
-    held_out = target.take(users)
-    answers = users[held_out.users] * target.n_items + held_out.items
-    in_target = replace(source, items=schema.twins[source.items], n_items=target.n_items)
-    return source.where(~np.isin(in_target.pairs, answers))

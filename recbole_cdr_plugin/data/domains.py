@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,17 +29,34 @@ Columns = dict[str, pa.Array]  # by the usual field names, with the ids dictiona
 class Domain:
     name: str
     items: Vocabulary
-    interactions: Interactions  # ones where there are no ratings
+    log: Interactions  # with its repeats; ones where there are neither ratings nor events
     has_ratings: bool
-    repeats_dropped: int = 0
+    event_weights: dict[str, float] | None = None
+    is_listed: np.ndarray | bool = False  # which items the `.item` file adds, whether they have rows or not
+
+    @cached_property
+    def interactions(self) -> Interactions:
+        """One for each user and item: the strongest event, or else the latest row."""
+        return self.log.strongest() if self.event_weights else self.log.latest()
 
     @property
     def counts(self) -> dict[str, Any]:
-        users, items = (
-            int(np.count_nonzero(n)) for n in (self.interactions.counts, self.interactions.item_counts)
-        )
+        users, items = (int(np.count_nonzero(n)) for n in (self.log.counts, self.log.item_counts))
         sizes = {"users": users, "items": items, "rows": len(self.interactions)}
-        return {"name": self.name, **sizes, "repeats_dropped": self.repeats_dropped}
+        return {"name": self.name, **sizes, "repeats_dropped": len(self.log) - len(self.interactions)}
+
+    def before(self, cut: float) -> "Domain":
+        assert self.log.times is not None
+        return replace(self, log=self.log.where(self.log.times < cut))
+
+    def compacted(self, users: np.ndarray) -> "Domain":
+        """With these user numbers alone, and without the items that have no row and are not listed."""
+        items = np.flatnonzero((self.log.item_counts > 0) | self.is_listed)
+        numbers = np.zeros(len(self.items), np.int32)
+        numbers[items] = np.arange(1, len(items) + 1)
+        log = self.log.take(users)
+        log = replace(log, items=numbers[log.items], n_items=len(items) + 1)
+        return replace(self, items=Vocabulary(self.items.ids.take(items - 1)), log=log, is_listed=False)
 
 
 @dataclass(frozen=True)
@@ -46,6 +64,28 @@ class Domains:
     users: Vocabulary
     sources: tuple[Domain, ...]
     target: Domain
+
+    def before(self, cut: float) -> "Domains":
+        return Domains(
+            self.users, tuple(source.before(cut) for source in self.sources), self.target.before(cut)
+        )
+
+    def compacted(self) -> "Domains":
+        """Without the users and items that have no row."""
+        every = (*self.sources, self.target)
+        users = np.flatnonzero(sum(domain.log.counts for domain in every))
+        *sources, target = (domain.compacted(np.r_[0, users]) for domain in every)
+        return Domains(type(self.users)(self.users.ids.take(users - 1)), tuple(sources), target)
+
+    def shuffled(self, random: np.random.RandomState) -> "Domains":
+        """A control: users swap their source rows, among those with target rows and among those without."""
+        donors, in_target = np.arange(len(self.users)), self.target.log.counts > 0
+        in_source = np.any([source.log.counts > 0 for source in self.sources], axis=0)
+        for group in (in_source & in_target, in_source & ~in_target):
+            donors[group] = random.permutation(donors[group])
+        return replace(
+            self, sources=tuple(replace(source, log=source.log.take(donors)) for source in self.sources)
+        )
 
 
 _last_loaded: dict[Any, Domains] = {}  # a grid's cells, and a run that loads ahead, ask for the same again
@@ -148,9 +188,13 @@ def _domain(name: str, table: Columns, users: Vocabulary, more_items: list[pa.Ar
     def numbers(field: str, vocabulary: Vocabulary) -> np.ndarray:
         return vocabulary.encode(table[field].dictionary)[table[field].indices.to_numpy()]
 
-    n_rows = len(table[USER])
-    values = table[RATING].to_numpy() if RATING in table else np.ones(n_rows)
+    values = table[RATING].to_numpy() if RATING in table else np.ones(len(table[USER]))
     times = table[TIME].to_numpy(zero_copy_only=False) if TIME in table else None
-    entries = numbers(USER, users), numbers(ITEM, items), values
-    interactions = Interactions.from_entries(*entries, (len(users), len(items)), times)
-    return Domain(name, items, interactions, RATING in table, n_rows - len(interactions))
+    entries, shape = (numbers(USER, users), numbers(ITEM, items), values), (len(users), len(items))
+    log = Interactions.from_entries(*entries, shape, times, keep_repeats=True)
+    is_listed = np.zeros(len(items), bool)
+    for ids in more_items:
+        is_listed[items.encode(ids)] = True
+    domain = Domain(name, items, log, RATING in table, None, is_listed)
+    domain.interactions  # noqa: B018  (worked out in this thread, while torch is imported)
+    return domain

@@ -1,11 +1,18 @@
-"""What a splitter gives: everything that each part of a run may see."""
+"""What every splitter gives, and the steps that they share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
+from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.core.histories import HeldOut, Histories
 from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.core.schema import Schema
+from recbole_cdr_plugin.data.domains import Domains
+from recbole_cdr_plugin.data.linking import are_same_items
+
+FEWEST_TO_TRAIN, FEWEST_TO_VALIDATE = 2, 5  # users
 
 
 @dataclass(frozen=True)
@@ -15,6 +22,8 @@ class Split:
     Attributes:
         owned: All target items that each user has, held out or not. Only served lists go by it.
         counts: For result.json.
+        groups: Kinds of users whose figures are reported apart.
+        predicts_future: Whether the held-out interactions are later than all others.
     """
 
     schema: Schema
@@ -24,3 +33,40 @@ class Split:
     test: HeldOut | None
     owned: Interactions
     counts: dict[str, Any] = field(default_factory=dict)
+    groups: dict[str, HeldOut] = field(default_factory=dict)
+    predicts_future: bool = False
+
+
+def everyone(domains: Domains, schema: Schema) -> Histories:
+    source = schema.joined_sources([domain.interactions for domain in domains.sources])
+    return Histories(np.arange(schema.n_users), source, domains.target.interactions)
+
+
+def check_linked(domains: Domains) -> None:
+    """Refuse domains that share no user."""
+    in_source = np.any([domain.log.counts > 0 for domain in domains.sources], axis=0)
+    in_target = domains.target.log.counts > 0
+    if not (in_source & in_target).any():
+        examples = [domains.users.tokens[side.argmax()] for side in (in_source, in_target)]
+        raise DataError(
+            f"{', '.join(domain.name for domain in domains.sources)} and {domains.target.name} share no users: "
+            f"their ids look like '{examples[0]}' and '{examples[1]}'. A user needs one id in both."
+        )
+
+
+def with_same_items(schema: Schema, domains: Domains, training: Interactions, stated: bool | None) -> Schema:
+    sources = []
+    for described, domain in zip(schema.sources, domains.sources):
+        same = stated
+        if same is None:
+            same = are_same_items(domain.interactions, domain.items, training, schema.target.items)
+        sources.append(replace(described, same_items=same))
+    return replace(schema, sources=tuple(sources))
+
+
+def hidden(source: Interactions, schema: Schema, held_out: Interactions) -> Interactions:
+    """Without the source interactions that are the same user and product as a held-out one."""
+    if not (len(held_out) and schema.twins.any()):
+        return source
+    in_target = replace(source, items=schema.twins[source.items], n_items=held_out.n_items)
+    return source.where(~np.isin(in_target.pairs, held_out.pairs))

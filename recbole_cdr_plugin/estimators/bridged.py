@@ -66,6 +66,10 @@ class Bridged(Factorization):
             self._bridge_fit.fit(train, valid, self.direct, stage)
 
     def _refit_stages(self, train: Histories, context: Context) -> None:
+        if context.predicts_future:
+            self._refit_factors("source", self.source, train.source, context)
+            with torch.no_grad():
+                self.extractor.fit(self.source, train.shared())
         super()._refit_stages(train, context)
         with context.stage("bridge refit") as stage:
             self._bridge_fit.refit(train, self.direct, stage)

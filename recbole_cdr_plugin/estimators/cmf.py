@@ -3,7 +3,6 @@
 from recbole_cdr_plugin.core.histories import Basis, HeldOut, Histories
 from recbole_cdr_plugin.estimators.factorization import Factorization
 from recbole_cdr_plugin.factors.model import FactorModel, Probe, UserEmbedding
-from recbole_cdr_plugin.factors.sharing import fit_once
 from recbole_cdr_plugin.fitting.context import Context
 
 
@@ -27,8 +26,7 @@ class CMF(Factorization):
         self._fit_factors("joint", self.target.fit, train.both, probe, context, is_last)
 
     def _refit_stages(self, train: Histories, context: Context) -> None:
-        with context.stage("joint refit") as stage:
-            fit_once(self.target, self.target.refit, train.both, self.valid_users, stage)
+        self._refit_factors("joint", self.target, train.both, context)
 
     def user_embeddings(self, histories: Histories) -> UserEmbedding:
         # A slope fitted to sparse source ratings would mislead in the target.

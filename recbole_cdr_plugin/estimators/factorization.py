@@ -1,5 +1,6 @@
 """A factor model of the target alone: TGT, the bases and the Bias baseline. The others build on it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from recbole_cdr_plugin.core.histories import Basis, HeldOut, Histories
+from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.core.schema import Schema
 from recbole_cdr_plugin.estimators.estimator import Estimator, State
 from recbole_cdr_plugin.estimators.recipe import Recipe
@@ -14,13 +16,19 @@ from recbole_cdr_plugin.estimators.standardization import Standardization
 from recbole_cdr_plugin.factors.model import FactorModel, Probe, UserEmbedding
 from recbole_cdr_plugin.factors.sharing import fit_once
 from recbole_cdr_plugin.fitting.context import Context
+from recbole_cdr_plugin.fitting.trend import best_half_life, faded
 from recbole_cdr_plugin.scoring.inner_product import InnerProductScorer
+
+# Factors need more interactions than a list of bestsellers does, so theirs last this many times as long.
+HALF_LIVES_OF_FACTORS = 3.0
 
 
 class Factorization(Estimator, nn.Module):
     """Below `fit`, `refit` and `embed`, all histories are standardised."""
 
     source_basis: Basis | None = None  # of a user with source interactions only, if those are read
+    half_lives = HALF_LIVES_OF_FACTORS
+    half_life = np.inf  # of the target's interactions, as a share of them
     is_joint = False  # whether one factor model has both domains
     transfer_share: Tensor  # how far a cold user's embedding leaves the baseline's
     list_weight: Tensor  # for ratings: what one spread of the prediction adds to an item's log popularity
@@ -41,6 +49,7 @@ class Factorization(Estimator, nn.Module):
         self.valid_users = valid.histories.users if valid else np.zeros(0, int)
         if self.source_basis and "source" in self.recipe.standardizes:
             self.standardization.fit_sources(train.source)
+        self._choose_half_life(train, context)
         train = self._standardized_training(train)
         if valid:
             valid = HeldOut(
@@ -52,10 +61,25 @@ class Factorization(Estimator, nn.Module):
     def refit(self, train: Histories, context: Context) -> None:
         self._refit_stages(self._standardized_training(train), context)
 
+    def _choose_half_life(self, train: Histories, context: Context) -> None:
+        if context.predicts_future and self.recipe.fades:
+            self.half_life = self.half_lives * best_half_life(train.target)
+            context.chosen |= {"half_life": round(self.half_life, 4)} if np.isfinite(self.half_life) else {}
+
     def _standardized_training(self, train: Histories) -> Histories:
         if "target" in self.recipe.standardizes:
             self.standardization.fit_target(train.target)
+        if np.isfinite(self.half_life):
+            train = replace(train, target=faded(train.target, self.half_life))
         return self.standardization(train)
+
+    def _refit_factors(
+        self, name: str, model: FactorModel, interactions: Interactions, context: Context
+    ) -> None:
+        """A later period changes everyone. Validation users change only themselves."""
+        with context.stage(f"{name} refit") as stage:
+            refit = model.resume if context.predicts_future else model.refit
+            fit_once(model, refit, interactions, self.valid_users, stage)
 
     def _fit_stages(
         self, train: Histories, valid: HeldOut | None, context: Context, is_last: bool = True
@@ -71,8 +95,7 @@ class Factorization(Estimator, nn.Module):
         self._fit_factors("target", self.target.fit, train.target, probe, context, is_last)
 
     def _refit_stages(self, train: Histories, context: Context) -> None:
-        with context.stage("target refit") as stage:
-            fit_once(self.target, self.target.refit, train.target, self.valid_users, stage)
+        self._refit_factors("target", self.target, train.target, context)
 
     def _fit_factors(
         self, name: str, fit: Any, data: Any, probe: Probe | None, context: Context, is_last: bool

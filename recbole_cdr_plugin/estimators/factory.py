@@ -65,7 +65,9 @@ def _recipe(name: str, objective: str, config: Any, schema: Schema, seed: int) -
             )
         return factor_model(config, *sides)
 
-    return Recipe(factors, extractor, bridge_fit, calibrate, standardizes, name == "paper", seed)
+    return Recipe(
+        factors, extractor, bridge_fit, calibrate, standardizes, objective == "ranking", name == "paper", seed
+    )
 
 
 def build_sides(

@@ -21,6 +21,7 @@ class Recipe:
     bridge_fit: type[BridgeFit]
     calibrate: Callable[[Any, Any, Any], dict[str, float]]  # takes the estimator, its training and validation
     standardizes: tuple[str, ...]  # "source", "target" or both
+    fades: bool  # whether old target interactions count for less when the future is predicted
     keeps_user_tables: bool  # or every user is folded in from their interactions
     seed: int
 

@@ -8,6 +8,7 @@ from recbole_cdr_plugin.factors.model import FactorModel
 from recbole_cdr_plugin.fitting.context import Stage
 
 LOSS_SAMPLE = 20_000
+RESUMED_SWEEPS = 2
 
 
 class AlternatingModel(FactorModel):
@@ -39,6 +40,14 @@ class AlternatingModel(FactorModel):
         self.users.assign(after._make(before), self.tensor(interactions.counts > 0))
         self.fit_items(interactions)
         stage.record(self._sample_loss(interactions))
+
+    @torch.no_grad()
+    def resume(self, interactions: Interactions, added: np.ndarray, stage: Stage) -> None:
+        self.start(interactions)
+        for _ in range(RESUMED_SWEEPS if self.width else 0):
+            self.fit_users(interactions)
+            self.fit_items(interactions)
+        self.changed()
 
     def sweep(self, interactions: Interactions, sweeps: int, stage: Stage) -> None:
         # Zero is a fixed point, both at the start and for factors that a higher penalty has removed.

@@ -62,7 +62,7 @@ class ImplicitALS(AlternatingModel):
 
     def count(self, interactions: Interactions) -> None:
         super().count(interactions)
-        self.mean_count.fill_(len(interactions) / max(int(np.count_nonzero(interactions.counts)), 1))
+        self.mean_count.fill_(interactions.totals.sum() / max(int(np.count_nonzero(interactions.counts)), 1))
 
     def fit_users(self, interactions: Interactions) -> None:
         self.changed()
@@ -96,7 +96,7 @@ class ImplicitALS(AlternatingModel):
         return (gaps * _weights(counts[:, 0])).mean().item()
 
     def _counts(self, interactions: Interactions) -> Tensor:
-        return self.tensor(interactions.counts).float()[:, None]
+        return self.tensor(interactions.totals).float()[:, None]
 
     def fitted(self, users: Index = ALL) -> UserEmbedding:
         factors, bias = self.users(users)

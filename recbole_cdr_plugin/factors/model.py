@@ -71,6 +71,9 @@ class FactorModel(nn.Module):
     def refit(self, interactions: Interactions, added: np.ndarray, stage: Stage) -> None:
         """Take in the `added` users. The others stay put, so that a fitted bridge still fits."""
 
+    def resume(self, interactions: Interactions, added: np.ndarray, stage: Stage) -> None:
+        """Take in a later period. The factors keep their axes, so that a bridge needs only a refit."""
+
     def fitted(self, users: Index = ALL) -> UserEmbedding:
         """As training left them."""
         raise NotImplementedError
@@ -123,7 +126,7 @@ class FactorModel(nn.Module):
         return {}
 
     def count(self, interactions: Interactions) -> None:
-        self.item_counts.copy_(torch.as_tensor(interactions.item_counts))
+        self.item_counts.copy_(torch.as_tensor(interactions.item_totals))
 
     def normal(self, stage: Stage, n: int) -> Tensor:
         """Drawn on the CPU, so that every device starts from the same weights."""

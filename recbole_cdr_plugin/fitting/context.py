@@ -28,6 +28,7 @@ class Context:
     Attributes:
         seed: The run's.
         device: The torch device that `use_gpu` and `gpu_id` chose.
+        predicts_future: Whether the model will be asked about a later period than its data's.
         verbose: Whether each stage is logged.
         show_progress: Whether stages draw bars on a terminal.
         validate: Takes a fitted `Scorer`, and gives its `valid_metric` on validation; higher is better.
@@ -41,6 +42,7 @@ class Context:
 
     seed: int = 0
     device: Any = "cpu"
+    predicts_future: bool = False
     verbose: bool = True
     show_progress: bool = False
     validate: Callable[[Any], float] | None = None

@@ -109,13 +109,14 @@ def _fill_grams_in_torch(interactions: Interactions, design: Design, result: Ten
 
 
 def sum_rows(interactions: Interactions, table: Tensor, weighted: bool = False) -> Tensor:
-    """The sparse matrix, or its pattern of ones, times a dense table."""
+    """The sparse matrix, or else its pattern of ones or `weights`, times a dense table."""
     if not table.shape[1]:
         return table.new_zeros(interactions.shape[0], 0)
     columns, starts = (
         torch.as_tensor(a, device=table.device) for a in (interactions.items, interactions.starts)
     )
-    weights = torch.as_tensor(interactions.values, device=table.device) if weighted else None
+    entries = interactions.values if weighted else interactions.weights
+    weights = None if entries is None else torch.as_tensor(entries, device=table.device)
     return embedding_bag(columns, table, starts[:-1].int(), mode="sum", per_sample_weights=weights)
 
 

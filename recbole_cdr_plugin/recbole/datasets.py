@@ -1,6 +1,7 @@
 """Sources and a target as one RecBole dataset."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,16 @@ from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 
+from recbole_cdr_plugin.core.atomic import held_out_path
 from recbole_cdr_plugin.core.histories import HeldOut
 from recbole_cdr_plugin.core.interactions import Interactions
-from recbole_cdr_plugin.data.by_user import split_by_user
+from recbole_cdr_plugin.data.by_time import moment
 from recbole_cdr_plugin.data.domains import load_domains
+from recbole_cdr_plugin.data.split import check_linked
+from recbole_cdr_plugin.data.splitting import make_split
 from recbole_cdr_plugin.recbole.one_domain import OneDomainDataset, describer_of
 from recbole_cdr_plugin.settings.resolve import is_cross_domain
-from recbole_cdr_plugin.settings.run import DomainsConfig, SplitConfig
+from recbole_cdr_plugin.settings.run import DomainsConfig
 
 
 def create_dataset(config: Any) -> Dataset:
@@ -51,6 +55,7 @@ class CrossDomainDataset(ArrayDataset):
     """
 
     held_out: HeldOut | None = None
+    phase = "train"
 
     def __init__(self, config: Any, frames: Mapping[str, Any] | None = None) -> None:
         settings, describer = config.final_config_dict, describer_of(config, frames or ())
@@ -58,7 +63,11 @@ class CrossDomainDataset(ArrayDataset):
         self.domains = load_domains(
             DomainsConfig.of(settings), describer.files.root, frames or {}, with_unrated
         )
-        self.split = split_by_user(self.domains, describer(self.domains), SplitConfig.of(settings))
+        check_linked(self.domains)
+        given = {key: settings[key] for key in ("valid_file", "test_file") if settings[key]}
+        folder = describer.files.root / self.domains.target.name
+        held_out = {key: (frames or {}).get(name, held_out_path(name, folder)) for key, name in given.items()}
+        self.split = make_split(self.domains, describer, settings, held_out)
         super().__init__(config)
 
     def _from_scratch(self) -> None:
@@ -72,23 +81,36 @@ class CrossDomainDataset(ArrayDataset):
         pairs = self._pairs(users[interactions.users], interactions.items)
         return Interaction(pairs | {self.rating_field: torch.tensor(interactions.values)})
 
-    def _part(self, held_out: Any) -> "CrossDomainDataset":
-        held_out = self.split.schema.to_predict(held_out)
-        part = self.copy(self._interaction(held_out.histories.users, held_out.interactions))
-        part.held_out = held_out
+    def _part(self, held_out: HeldOut | None, phase: str) -> "CrossDomainDataset":
+        schema, final = self.split.schema, self.split.final
+        held_out = schema.to_predict(held_out or HeldOut(final, Interactions.empty(*final.target.shape)))
+        rows = held_out.interactions
+        rows = replace(rows, items=np.where(rows.items < schema.n_items, rows.items, 0))
+        part = self.copy(self._interaction(held_out.histories.users, rows))
+        part.held_out, part.phase = held_out, phase
         return part
 
     def build(self) -> list["CrossDomainDataset"]:
-        return [self.copy(self.inter_feat), self._part(self.split.valid), self._part(self.split.test)]
+        return [
+            self.copy(self.inter_feat),
+            self._part(self.split.valid, "valid"),
+            self._part(self.split.test, "test"),
+        ]
 
     @property
     def counts(self) -> dict[str, Any]:
+        valid, test = (part and part.interactions for part in (self.split.valid, self.split.test))
         return {
             "sources": [domain.counts for domain in self.domains.sources],
             "target": self.domains.target.counts,
             "sources_with_same_items": [
                 source.name for source in self.split.schema.sources if source.same_items
             ],
+            "validation_users": int(np.count_nonzero(valid.counts)) if valid else 0,
+            "test_users": int(np.count_nonzero(test.counts)) if test else 0,
+            "test_rows": len(test or ()),
+            "source_rows_hidden_for_test": 0,
+            "source_rows_hidden_for_validation": 0,
             **self.split.counts,
         }
 
@@ -105,6 +127,8 @@ class CrossDomainDataset(ArrayDataset):
             )
         held_out = "{test_users:,} for testing and {validation_users:,} for validation"
         lines.append(("{shared_users:,} shared users, " + held_out).format(**counts))
+        cut = f", at {moment(counts['test_from'])}" if "test_from" in counts else ""
+        lines.append(f"The split is by {counts['split_by']}{cut}.")
         for name in counts["sources_with_same_items"]:
             lines.append(f"Equal item ids in {name} and the target are one product.")
         if hidden := counts["source_rows_hidden_for_test"] + counts["source_rows_hidden_for_validation"]:

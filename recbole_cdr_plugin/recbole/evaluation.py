@@ -1,4 +1,4 @@
-"""Held-out users' predictions or lists, handed to RecBole's evaluator."""
+"""Outcomes handed to RecBole's evaluator. `config` is RecBole's, or any mapping with its keys."""
 
 from collections import Counter
 from typing import Any
@@ -9,28 +9,7 @@ from recbole.evaluator import Evaluator
 from recbole.evaluator.collector import DataStruct
 
 from recbole_cdr_plugin.core.errors import SettingsError, TrainingError
-from recbole_cdr_plugin.core.histories import HeldOut, Histories
-from recbole_cdr_plugin.core.schema import Schema
 from recbole_cdr_plugin.scoring.outcome import Outcome
-from recbole_cdr_plugin.scoring.scorer import Scorer
-
-
-def answer(
-    config: Any,
-    scorer: Scorer,
-    schema: Schema,
-    held_out: HeldOut,
-    listable: np.ndarray,
-    scored_by: Histories | None,
-) -> Outcome:
-    """Lists are of the items in the mask `listable`, less those that the user has."""
-    histories, interactions = schema.relevant(scored_by or held_out.histories), held_out.interactions
-    if config["objective"] == "rating":
-        return Outcome(
-            interactions, predictions=scorer.predict(histories, interactions.users, interactions.items)
-        )
-    lists, _ = scorer.top_k(histories, max(config["topk"]), schema.owned(held_out.histories), listable)
-    return Outcome(interactions, lists=lists)
 
 
 def metrics(config: Any, outcome: Outcome, item_counts: np.ndarray) -> dict[str, float]:

@@ -13,6 +13,7 @@ from recbole_cdr_plugin.core.errors import TrainingError
 from recbole_cdr_plugin.core.histories import Histories
 from recbole_cdr_plugin.estimators.estimator import Estimator
 from recbole_cdr_plugin.estimators.factory import build_estimator
+from recbole_cdr_plugin.scoring.median import as_medians
 from recbole_cdr_plugin.scoring.scorer import Scorer
 from recbole_cdr_plugin.settings.models import find_model
 
@@ -31,6 +32,7 @@ class StagedModel(GeneralRecommender):
                 f"{config['model']} needs a dataset that RecBole's create_dataset made for it."
             )
         self.schema, self.known = dataset.split.schema, dataset.split.final
+        self.medians: dict[str, np.ndarray] = {}
         self.placeholder = torch.nn.Parameter(torch.zeros(1))  # a stock trainer fails obscurely without any
         entry = find_model(config["model_spec"])
         if entry.kind == "recbole":
@@ -56,9 +58,8 @@ class StagedModel(GeneralRecommender):
         if self.scorer is None:
             return torch.full((len(users),), torch.nan, device=self.device)
         distinct, rows = np.unique(users, return_inverse=True)
-        return torch.as_tensor(
-            self.scorer.predict(self._histories(distinct), rows, items), device=self.device
-        )
+        predictions = self.scorer.predict(self._histories(distinct), rows, items)
+        return torch.as_tensor(as_medians(predictions, self.medians), device=self.device)
 
     def full_sort_predict(self, interaction: Any) -> Tensor:
         if self.scorer is None:
@@ -66,12 +67,12 @@ class StagedModel(GeneralRecommender):
         scores = self.scorer.scores(self._histories(interaction[self.USER_ID].cpu().numpy()))
         return torch.tensor(scores, dtype=torch.float32, device=self.device).flatten()
 
-    def other_parameter(self) -> dict[str, np.ndarray]:
-        return self.estimator.state()
+    def other_parameter(self) -> dict[str, Any]:
+        return {"state": self.estimator.state(), "medians": self.medians}
 
-    def load_other_parameter(self, state: dict[str, np.ndarray]) -> None:
-        self.estimator.load_state(state)
-        self.scorer = self.estimator.scorer()
+    def load_other_parameter(self, saved: dict[str, Any]) -> None:
+        self.estimator.load_state(saved["state"])
+        self.scorer, self.medians = self.estimator.scorer(), saved["medians"]
 
 
 @cache

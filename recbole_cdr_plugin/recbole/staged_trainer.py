@@ -11,6 +11,8 @@ from recbole_cdr_plugin.core.histories import HeldOut, Histories, ItemBasis
 from recbole_cdr_plugin.recbole import evaluation
 from recbole_cdr_plugin.recbole.models import StagedModel
 from recbole_cdr_plugin.recbole.trainer import PluginTrainer
+from recbole_cdr_plugin.scoring.answering import Examiner
+from recbole_cdr_plugin.scoring.median import fit_medians
 from recbole_cdr_plugin.scoring.outcome import Outcome
 from recbole_cdr_plugin.scoring.scorer import Scorer
 
@@ -37,13 +39,16 @@ class StagedTrainer(PluginTrainer):
             model.scorer = model.estimator.scorer()
             callback_fn(next(epochs), None)  # type: ignore[misc]
 
+        context.predicts_future = split.predicts_future
         context.verbose, context.show_progress = verbose, show_progress
         context.on_last_epochs = after_epoch if callback_fn else None
         context.validate = lambda scorer: self._validate(scorer, valid_data)
-        valid = model.schema.to_predict(split.valid) if valid_data else None
+        valid = model.schema.to_predict(split.valid) if valid_data and split.valid else None
         model.known = split.tuning
         relevant = valid and HeldOut(model.schema.relevant(valid.histories), valid.interactions)
         model.estimator.fit(self._likes(split.tuning), relevant or None, context)
+        if self.config["point_estimate"] == "median":
+            model.medians = self._medians(split.tuning, relevant)
         if valid:
             self._validate(model.estimator.scorer(), valid_data)
             self._add_hparam_to_tensorboard(self.best_valid_score)
@@ -55,6 +60,13 @@ class StagedTrainer(PluginTrainer):
         if saved:
             self.save_checkpoint()
         return self.best_valid_score, self.best_valid_result
+
+    def _medians(self, train: Histories, valid: HeldOut | None) -> dict[str, np.ndarray]:
+        if not valid:
+            return fit_medians(train.target.values, np.zeros(0), np.zeros(0))
+        rows = valid.interactions
+        predicted = self.model.estimator.scorer().predict(valid.histories, rows.users, rows.items)
+        return fit_medians(train.target.values, predicted, rows.values)
 
     def _likes(self, histories: Histories) -> Histories:
         schema = self.model.schema
@@ -72,12 +84,16 @@ class StagedTrainer(PluginTrainer):
         self.best_valid_score, self.best_valid_result = self._valid_epoch(valid_data)
         return self.best_valid_score if self.valid_metric_bigger else -self.best_valid_score
 
-    def outcome(self, held_out: HeldOut, scored_by: Histories | None = None) -> Outcome:
+    def outcome(self, held_out: HeldOut, scored_by: Histories | None = None, phase: str = "test") -> Outcome:
         """The scores go by the held-out users' own histories, unless others are given."""
-        model = self.model
+        model, config, training = self.model, self.config, self.model.known.target
         assert model.scorer, "fit or load the model first"
-        listable = ItemBasis.of(model.known.target, model.estimator.described_items()) != ItemBasis.untrained
-        return evaluation.answer(self.config, model.scorer, model.schema, held_out, listable, scored_by)
+        listable = ItemBasis.of(training, model.estimator.described_items()) != ItemBasis.untrained
+        protocol = config["eval_args"]["mode"][phase], max(config["topk"]), config["average_over"] == "row"
+        examiner = Examiner(
+            model.schema, training.item_counts, listable, *protocol, config["split_seed"], model.medians
+        )
+        return examiner(model.scorer, held_out, scored_by)
 
     def metrics(self, outcome: Outcome) -> dict[str, float]:
         return evaluation.metrics(self.config, outcome, self.model.known.target.item_counts)
@@ -95,4 +111,4 @@ class StagedTrainer(PluginTrainer):
             return super().evaluate(eval_data, load_best_model, model_file)
         if load_best_model and model_file:
             self.load_checkpoint(model_file)
-        return self.metrics(self.outcome(held_out))
+        return self.metrics(self.outcome(held_out, phase=eval_data._dataset.phase))

@@ -39,6 +39,17 @@ class Experiment:
     trainer: Any = None
     outcome: Outcome | None = None  # of the test users, across domains
     result: dict[str, Any] = field(default_factory=dict)
+    refitted: "Experiment | None" = None  # on all rows, after a test on the next period
+
+    @property
+    def served(self) -> "Experiment":
+        return self.refitted or self
+
+    @property
+    def item_counts(self) -> np.ndarray:
+        """Each item's training interactions, also for those that only the test has."""
+        counts = self.split.final.target.item_counts
+        return np.pad(counts, (0, self.test.interactions.n_items - len(counts) if self.test else 0))
 
     @property
     def split(self) -> Split:
@@ -68,7 +79,23 @@ def run_experiment(
     if settings.get("warm_start") and result["test_result"]:
         result["warm_start"] = warm_start_results(experiment.trainer, experiment.split.test)
     if with_baselines and result["test_result"]:
-        result["baselines"] = _baselines(experiment, shared)
+        baselines = _baselines(experiment, shared)
+        result["baselines"] = {name: own["test_result"] for name, own in baselines.items()}
+        for kind, group in result.get("groups", {}).items():
+            group["baselines"] = {name: own["groups"][kind]["test_result"] for name, own in baselines.items()}
+    return experiment
+
+
+def for_serving(settings: dict[str, Any], frames: Mapping[str, Any]) -> Experiment:
+    """A shop must not serve a model that lacks the period that it was tested on."""
+    experiment = run_experiment(settings, frames=frames)
+    if "test_from" in experiment.split.counts:
+        logger.info("Refitting on all rows, for serving.")
+        on_all = {"split_by": "time", "test_ratio": 0.0, "test_from": None, "tensorboard_dir": False}
+        experiment.refitted = run_experiment(settings | on_all, frames=frames)
+        experiment.result["seconds"]["refit on all rows"] = sum(
+            experiment.refitted.result["seconds"].values()
+        )
     return experiment
 
 
@@ -114,24 +141,39 @@ def _fit(experiment: Experiment, shared: Shared, verbose: bool = True) -> None:
         "seconds": context.seconds,
         "curves": context.curves,
     }
+    if held_out:
+        experiment.result |= _details(experiment, held_out)
     if by_epoch:  # what the literature prints; it is chosen on the answers
         experiment.result["best_epoch_on_test_set"] = {
             name: min(e[name] for e in by_epoch) for name in tested
         }
 
 
-def _baselines(experiment: Experiment, shared: Shared) -> dict[str, dict[str, float]]:
+def _details(experiment: Experiment, test: HeldOut) -> dict[str, Any]:
+    trainer, split, outcome = experiment.trainer, experiment.split, experiment.outcome
+    is_new = experiment.item_counts[test.interactions.items] == 0
+    details: dict[str, Any] = {"test_rows_on_new_items": round(float(is_new.mean()), 4)}
+    if outcome and experiment.config["eval_args"]["mode"]["test"] == "full":
+        details["lists"] = outcome.variety(int(np.count_nonzero(experiment.item_counts)))
+    for kind, group in split.groups.items():
+        if users := split.schema.to_predict(group):
+            figures = {"users": len(users), "test_result": trainer.metrics(trainer.outcome(users))}
+            details.setdefault("groups", {})[kind] = figures
+    return details
+
+
+def _baselines(experiment: Experiment, shared: Shared) -> dict[str, dict[str, Any]]:
     """The plain answers for the same test users."""
     if experiment.config["model"] == "DIFSR":
-        return {"Popularity": _most_popular_next(experiment)}
+        return {"Popularity": {"test_result": _most_popular_next(experiment)}}
     results = {}
-    for name in baselines_for(experiment.config["objective"]):
+    for name in baselines_for(experiment.config["objective"], experiment.split.predicts_future):
         config = copy(experiment.config)
         quiet = {"show_progress": False, "tensorboard_dir": False, "log_wandb": False}
         config.final_config_dict = config.final_config_dict | quiet | {"model": name, "model_spec": name}
         baseline = Experiment(config, experiment.dataset, experiment.loaders)
         _fit(baseline, shared, verbose=False)
-        results[name] = baseline.result["test_result"]
+        results[name] = baseline.result
     return results
 
 

@@ -24,9 +24,9 @@ LIBRARIES = ("recbole", "torch", "numpy", "pandas", "numba")
 
 def write_outputs(experiment: Experiment, folder: Path) -> dict[str, Any]:
     """Returns what result.json holds."""
-    save(snapshot_of(experiment), folder)
+    save(snapshot_of(experiment.served), folder)
     if experiment.config["model_spec"] in stock_models():
-        experiment.model.estimator.trainer._save_checkpoint(
+        experiment.served.model.estimator.trainer._save_checkpoint(
             -1, verbose=False, saved_model_file=str(folder / CHECKPOINT)
         )
     if experiment.outcome:
@@ -59,6 +59,7 @@ def snapshot_of(experiment: Experiment) -> Snapshot:
     split, estimator = experiment.split, experiment.model.estimator
     snapshot = Snapshot.of(plain_settings(experiment.config), split.schema, split.final, split.owned)
     snapshot.arrays["item_basis"] = ItemBasis.of(split.final.target, estimator.described_items())
+    snapshot.add("medians", getattr(experiment.model, "medians", {}))
     snapshot.add("state", estimator.state())
     scorer = estimator.scorer()
     if isinstance(scorer, InnerProductScorer):
@@ -70,13 +71,15 @@ def tested_rows(experiment: Experiment) -> pd.DataFrame:
     """Each test row with the model's prediction for it, or its rank in the user's list (0 if absent)."""
     outcome, split, test = experiment.outcome, experiment.split, experiment.test
     assert outcome and test
-    held_out = outcome.held_out
+    held_out, schema = test.interactions, split.schema
+    user_ids = schema.users.tokens[test.histories.users] if test.user_ids is None else test.user_ids
+    item_ids = schema.target.items.tokens if test.item_ids is None else test.item_ids
     columns = {
-        USER: split.schema.users.tokens[test.histories.users[held_out.users]],
-        ITEM: split.schema.target.items.tokens[held_out.items],
+        USER: user_ids[held_out.users],
+        ITEM: item_ids[held_out.items],
         RATING: held_out.values,
         "source_rows": test.histories.source.counts[held_out.users],
-        "item_training_rows": split.final.target.item_counts[held_out.items],
+        "item_training_rows": experiment.item_counts[held_out.items],
     }
     answer = {"rank": outcome.ranks} if outcome.predictions is None else {"prediction": outcome.predictions}
     return pd.DataFrame(columns | answer)

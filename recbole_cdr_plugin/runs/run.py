@@ -49,9 +49,32 @@ class Run:
         lines = [printed(self.table) if self.result["test_result"] else "No test users, so no test result."]
         if not self.result["test_result"] and (valid := self.result["best_valid_result"]):
             lines.append("Validation: " + ", ".join(f"{name} {value:.4f}" for name, value in valid.items()))
+        lines += self._details()
         if warm := self.result.get("warm_start"):
             lines.append(f"Warm start: {warm['users']:,} test users' ratings were halved {warm['split']}.")
         return "\n".join(lines + ([f"Saved in {self.folder}"] if self.folder else []))
+
+    def _details(self) -> list[str]:
+        result, lines = self.result, []
+        if groups := result.get("groups"):
+            metric = result["settings"]["valid_metric"].lower()
+            columns = {
+                f"{group['users']:,} {kind}": {result["model"]: group["test_result"][metric]}
+                | {name: figures[metric] for name, figures in group["baselines"].items()}
+                for kind, group in groups.items()
+            }
+            lines += [
+                f"Above are the cold and the withheld users. {metric} by kind of user:",
+                printed(pd.DataFrame(columns)),
+            ]
+        if share := result.get("test_rows_on_new_items"):
+            lines.append(f"{share:.1%} of the test rows are on items that training never saw.")
+        if lists := result.get("lists"):
+            lines.append(
+                "The lists cover {coverage:.1%} of the items. Two users share {overlap:.0%} of theirs, "
+                "and the commonest item is in {commonest:.0%}.".format(**lists)
+            )
+        return lines
 
 
 def printed(table: pd.DataFrame) -> str:

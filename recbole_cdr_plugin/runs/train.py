@@ -59,7 +59,7 @@ def train_resolved(settings: dict[str, Any], frames: Frames) -> Run:
 
 
 def _take_frames(settings: dict[str, Any]) -> dict[str, Any]:
-    """Put a name in the place of each DataFrame among the domains."""
+    """Put a name in the place of each DataFrame among the domains and held-out files."""
     frames = {}
 
     def named(name: str, domain: Any) -> Any:
@@ -77,6 +77,8 @@ def _take_frames(settings: dict[str, Any]) -> dict[str, Any]:
             settings[f"{side}_domain"] = names[0] if len(names) == 1 else names
         elif given is not None:
             settings[f"{side}_domain"] = named(side, given)
+    for key in settings.keys() & {"test_file", "valid_file"}:
+        settings[key] = named(f"{key} in memory", settings[key])
     return frames
 
 
@@ -93,23 +95,23 @@ def _train_here(settings: dict[str, Any], frames: Frames) -> Run:
     if "output_dir" not in settings:
         return _run_as_recbole(settings)
     loading = _load_ahead(settings) if is_cross_domain(settings) and not frames else None
-    from recbole_cdr_plugin.runs.experiment import run_experiment
+    from recbole_cdr_plugin.runs.experiment import for_serving
     from recbole_cdr_plugin.runs.outputs import result_of, snapshot_of, write_outputs
 
     if loading:
         loading.result()
     if _rank(settings):  # only the first process writes
         logger.setLevel(logging.ERROR)
-        run_experiment(settings | {"tensorboard_dir": False}, frames=frames)
+        for_serving(settings | {"tensorboard_dir": False}, frames)
         return Run(None, {})
     board = settings["tensorboard_dir"]
     if settings["output_dir"] is False:
-        experiment = run_experiment(settings | {"tensorboard_dir": board or False}, frames=frames)
-        return Run(None, result_of(experiment), snapshot_of(experiment))
+        experiment = for_serving(settings | {"tensorboard_dir": board or False}, frames)
+        return Run(None, result_of(experiment), snapshot_of(experiment.served))
     folder = Path(settings["output_dir"])
     with writing_run(folder, settings["overwrite"]) as incoming, logging_to(incoming / LOG):
         board = str(incoming / BOARD) if board is None else board
-        experiment = run_experiment(settings | {"tensorboard_dir": board}, frames=frames)
+        experiment = for_serving(settings | {"tensorboard_dir": board}, frames)
         experiment.trainer.tensorboard.close()
         run = Run(folder, write_outputs(experiment, incoming))
         logger.debug(f"\n{run}")

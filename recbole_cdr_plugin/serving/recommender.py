@@ -14,6 +14,7 @@ from recbole_cdr_plugin.core.atomic import ITEM, USER
 from recbole_cdr_plugin.core.errors import SettingsError
 from recbole_cdr_plugin.core.histories import Basis, Histories, ItemBasis
 from recbole_cdr_plugin.core.interactions import Interactions
+from recbole_cdr_plugin.scoring.median import as_medians
 from recbole_cdr_plugin.scoring.scorer import Lists, best_of
 from recbole_cdr_plugin.serving.loading import load_scorer
 from recbole_cdr_plugin.serving.request import Request, ids_or_table
@@ -83,7 +84,9 @@ class Recommender:
         users, items = ids.indices.to_numpy(), self.schema.target.items.encode(table[ITEM])
         columns = {
             ITEM: table[ITEM].to_numpy(),
-            "prediction": self._scorer.predict(histories, users, items),
+            "prediction": as_medians(
+                self._scorer.predict(histories, users, items), self.saved.group("medians")
+            ),
             "basis": LABELS[self._scorer.basis(histories)[users], self._item_basis[items]],
         }
         return _answer(request, users, columns)

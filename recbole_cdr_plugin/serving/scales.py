@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
+from recbole_cdr_plugin.core.atomic import FIRST_UNIX_TIME
 from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.core.interactions import Interactions
 
 MOST_STEPS = 25  # more distinct values than this are amounts, which have no top
 UNLIKELY = 1e-6
-FIRST_UNIX_TIME = 1e8  # 1973; smaller times are positions or periods
 
 
 class TrainedOn:

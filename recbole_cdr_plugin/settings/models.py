@@ -55,6 +55,12 @@ class ModelEntry:
             return keys_read_by(self.path, (stock_models()[self.path],))
         return keys_read_by("", tuple(map(source_file, inspect.getmro(self.load()))))
 
+    def is_sequential(self) -> bool:
+        """Of a RecBole model."""
+        if self.path in stock_models():
+            return stock_models()[self.path].parent.name.startswith("sequential")
+        return self.load().type.name == "SEQUENTIAL"
+
     def own_keys(self) -> set[str]:
         return self.recbole_keys() if self.kind == "recbole" else set(self.config.model_fields)
 
@@ -91,15 +97,19 @@ MODELS = {
     "Popularity": _built_in(
         "estimators.baselines:Popularity", "baseline", factors.NoFactorsConfig, objectives=RANKING
     ),
+    "Trending": _built_in(
+        "estimators.baselines:Trending", "baseline", factors.NoFactorsConfig, objectives=RANKING
+    ),
     "DIFSR": _built_in("estimators.next_item:NextItem", "sequential", DIFSRConfig, objectives=RANKING),
 }
 _own_classes: dict[str, type] = {}  # those given in Python, which may be defined where no import finds them
 
 
-def baselines_for(objective: str) -> list[str]:
-    return [
+def baselines_for(objective: str, predicts_future: bool = True) -> list[str]:
+    names = [
         name for name, entry in MODELS.items() if entry.kind == "baseline" and objective in entry.objectives
     ]
+    return [name for name in names if predicts_future or name != "Trending"]
 
 
 def model_name(model: Any) -> str:

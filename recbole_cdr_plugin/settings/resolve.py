@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from recbole_cdr_plugin.core.errors import SettingsError, unknown
-from recbole_cdr_plugin.settings import run
+from recbole_cdr_plugin.settings import run, splits
 from recbole_cdr_plugin.settings.base import Config, as_list
 from recbole_cdr_plugin.settings.factors import BASES
 from recbole_cdr_plugin.settings.files import read_config
@@ -73,14 +73,19 @@ def complete(
     if runs_as_in_recbole(entry, given):
         own = {*run.ProcessConfig.model_fields, *entry.recbole_keys()}
         unused = _unused(name, given, own, shared, other_keys)
+        where |= (
+            {} if entry.is_sequential() else {"rm_dup_inter": "last"}
+        )  # or a repeat may be trained and tested
         return {"model": name, **where, **{key: given[key] for key in given.keys() - {*unused, "output_dir"}}}
     configs = _configs(name, entry, given)
     settings = {key: value for config in configs for key, value in config.model_dump().items()}
     used = settings.keys() - configs[-1].unused()
     passed = _recbole_keys(entry, given) - settings.keys()
     settings |= {key: given[key] for key in passed & given.keys()}
-    if not is_cross_domain(given):
-        settings["eval_args"] = _split_of_one_dataset(settings["eval_args"], given)
+    if is_cross_domain(given):
+        settings |= splits.across_domains(settings, given)
+    else:
+        settings |= splits.of_one_dataset(settings, given, is_sequential=entry.kind == "sequential")
         used |= {"test_ratio", "valid_ratio"}
     _check_ratings_stay_raw(settings)
     unused = _unused(name, given, used | passed, shared, other_keys)
@@ -152,25 +157,7 @@ def _evaluation(defaults: Mapping[str, Any], given: Mapping[str, Any], task: run
         changes["valid_metric"] = asked.nearest_valid_metric()
     evaluation = asked.model_copy(update=changes)
     evaluation.check(task.objective)
-    if is_cross_domain(given) and evaluation.eval_args != usual.eval_args:
-        raise SettingsError(
-            f"Across domains whole users are held out, so eval_args can only be {usual.eval_args}. "
-            "Set the split with test_ratio."
-        )
     return evaluation
-
-
-def _split_of_one_dataset(eval_args: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """There test_ratio and valid_ratio are shares of the rows."""
-    if not given.keys() & {"test_ratio", "valid_ratio"}:
-        return eval_args
-    if "split" in given.get("eval_args", {}):
-        raise SettingsError("Give either test_ratio and valid_ratio, or a split in eval_args.")
-    shares = run.SplitConfig.of({"test_ratio": 0.1, "valid_ratio": 0.1, **given})
-    training = 1 - shares.valid_ratio - shares.test_ratio
-    if training <= 0:
-        raise SettingsError("test_ratio and valid_ratio leave no rows to train on.")
-    return eval_args | {"split": {"RS": [training, shares.valid_ratio, shares.test_ratio]}}
 
 
 def _check_ratings_stay_raw(settings: Mapping[str, Any]) -> None:

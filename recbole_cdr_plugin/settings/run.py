@@ -1,5 +1,7 @@
 """The settings that belong to no model: the run, its data, its split and its evaluation."""
 
+import re
+from datetime import date, datetime, timezone
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -13,6 +15,7 @@ RANKING_METRICS = (
     *("Recall", "NDCG", "MRR", "Hit", "Precision", "MAP", "GAUC"),
     *("ItemCoverage", "AveragePopularity", "ShannonEntropy", "GiniIndex", "TailPercentage"),
 )
+Ratios = Annotated[list[Annotated[Number, Field(ge=0)]], Field(min_length=3, max_length=3)]
 Cutoffs = Annotated[list[Annotated[Whole, Field(ge=1, le=1000)]], BeforeValidator(as_list)]
 
 
@@ -114,7 +117,17 @@ class DomainsConfig(FilesConfig):
 class SplitConfig(Config):
     """The split."""
 
-    test_ratio: Number = setting(0.2, "The paper's beta; 0 trains on everyone.", ge=0, le=0.99)
+    split_by: Literal["user", "time", "row"] | None = setting(
+        None, "user, time or row. By default time for ranking when all domains have times, and else user."
+    )
+    test_from: Number | None = setting(
+        None, "The cut in time: a date, or a number on the data's clock. By default the target's last tenth."
+    )
+    test_file: str | None = setting(None, "Held-out target rows to test on: a file or a DataFrame.")
+    valid_file: str | None = setting(None, "The same for validation. They never join the model.")
+    test_ratio: Number = setting(
+        0.2, "Of the shared users: the paper's beta. 0 trains on everything.", ge=0, le=0.99
+    )
     test_users: str | list[str] | None = setting(
         None, "A file or a list of user ids, in place of test_ratio."
     )
@@ -129,6 +142,22 @@ class SplitConfig(Config):
     shuffle_histories: bool = setting(False, "A control: shared users swap their source rows at random.")
     warm_start: bool = setting(False, "Also run the paper's warm-start experiment.")
 
+    @field_validator("test_from", mode="before")
+    @classmethod
+    def _as_seconds(cls, moment: Any) -> Any:
+        """A date without a zone counts as UTC, as in the data."""
+        if not (
+            isinstance(moment, date) or (isinstance(moment, str) and re.match(r"\s*\d+\D+\d+\D", moment))
+        ):
+            return moment
+        try:
+            parsed = datetime.fromisoformat(str(moment).strip().replace("Z", "+00:00"))
+        except ValueError:
+            raise SettingsError(
+                f"test_from must be a date such as 2013-10-01, or a number, not '{moment}'."
+            ) from None
+        return (parsed if parsed.tzinfo else parsed.replace(tzinfo=timezone.utc)).timestamp()
+
     @field_validator("test_users", mode="before")
     @classmethod
     def _as_ids(cls, users: Any) -> Any:
@@ -137,22 +166,67 @@ class SplitConfig(Config):
         return users if isinstance(users, str | None) else read_ids(users, USER)
 
 
+class RowSplitConfig(Config):
+    """The part of RecBole's eval_args that splits rows."""
+
+    split: dict[Literal["RS", "LS"], Ratios | Literal["valid_and_test", "valid_only", "test_only"]] = Field(
+        {"RS": [0.8, 0.1, 0.1]}, min_length=1, max_length=1
+    )
+    order: Literal["RO", "TO"] = "RO"
+    group_by: Literal["user", "none"] | None = "user"
+
+    @model_validator(mode="after")
+    def _agree(self) -> "RowSplitConfig":
+        ratios, mode = self.split.get("RS", [1]), self.split.get("LS", "")
+        if not (isinstance(ratios, list) and ratios[0] and isinstance(mode, str)) or (
+            mode and self.group_by != "user"
+        ):
+            raise SettingsError(
+                "The split of eval_args must be like {RS: [8, 1, 1]}, or by user {LS: valid_and_test}."
+            )
+        return self
+
+
 class EvaluationConfig(Config):
     """Evaluation."""
 
     metrics: Names = setting(list(RATING_METRICS), "RecBole's metrics.", min_length=1)
     topk: Cutoffs = setting([10], "The lists' lengths, up to 1,000.", min_length=1)
     valid_metric: str = setting("RMSE", "What HyperTuning and early stopping go by.")
-    eval_args: dict[str, Any] = setting({"mode": "labeled"}, "RecBole's. Its split is that of one dataset.")
+    eval_args: dict[str, Any] = setting(
+        {"mode": "labeled"},
+        "RecBole's. Its mode may be uni999 or pop100 for sampled negatives. Its split and order split by row.",
+    )
+    average_over: Literal["user", "row"] = setting("user", "What a list metric is the mean over.")
+    point_estimate: Literal["mean", "median"] = setting(
+        "mean", "The rating predicted. The median has the lower MAE."
+    )
     eval_batch_size: Whole = setting(2**18, "Scores at a time in RecBole's loop, on one dataset.", ge=1)
     metric_decimal_place: Whole = setting(4, "Decimals of a figure.", ge=0)
     tail_ratio: Number | None = setting(None, "RecBole's, for TailPercentage.")
+
+    @property
+    def modes(self) -> dict[str, Any]:
+        """For "valid" and for "test", as RecBole fills them in."""
+        mode = self.eval_args["mode"]
+        modes = mode if isinstance(mode, dict) else {"test": mode}
+        return {phase: modes.get(phase, modes.get("valid", modes.get("test"))) for phase in ("valid", "test")}
 
     def check(self, objective: str) -> None:
         usable = RATING_METRICS if objective == "rating" else RANKING_METRICS
         for name in self.metrics:
             if name.lower() not in map(str.lower, usable):
                 raise unknown(f"metric for objective {objective}:", name, usable)
+        for mode in self.modes.values():
+            if not re.fullmatch(
+                "labeled" if objective == "rating" else r"full|(uni|pop)[1-9]\d{0,3}", str(mode)
+            ):
+                raise SettingsError(f"The mode {mode} of eval_args is none for objective {objective}.")
+        if others := sorted(self.eval_args.keys() - {"mode", *RowSplitConfig.model_fields}):
+            raise unknown("key of eval_args", others[0], ["mode", *RowSplitConfig.model_fields])
+        key, value = ("average_over", "row") if objective == "rating" else ("point_estimate", "median")
+        if getattr(self, key) == value:
+            raise SettingsError(f"{key} does not apply to objective {objective}.")
         if self.valid_metric.lower() != self.nearest_valid_metric().lower():
             raise SettingsError(f"valid_metric {self.valid_metric} is not among the metrics and their topk.")
 

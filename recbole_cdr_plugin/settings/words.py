@@ -17,7 +17,7 @@ TEXT_KEYS = (
     "data_path",
     "output_dir",
     "checkpoint_dir",
-    "test_users",
+    *("test_users", "test_file", "valid_file", "lists", "predictions"),
     "ip",
     "encoding",
     *("USER_ID_FIELD", "ITEM_ID_FIELD", "RATING_FIELD", "TIME_FIELD"),
