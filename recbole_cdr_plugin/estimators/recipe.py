@@ -29,6 +29,8 @@ class Recipe:
 @contextmanager
 def seeded(seed: int, stage: str) -> Iterator[None]:
     """torch's random numbers follow the stage inside, and are the caller's again afterwards."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(stage_seed(seed, stage))
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    with torch.random.fork_rng(devices=gpus):
+        for generator in torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus):
+            generator.manual_seed(stage_seed(seed, stage))
         yield

@@ -36,22 +36,34 @@ class Adam:
             loss.backward(inputs=self.parameters)
         sum_gradients(self.parameters)
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters]
-        with torch.no_grad():
-            adam(
-                list(self.parameters),
-                gradients,
-                self.first,
-                self.second,
-                [],
-                self.steps,
-                fused=True,
-                amsgrad=False,
-                beta1=BETA1,
-                beta2=BETA2,
-                lr=self.learning_rate,
-                weight_decay=0.0,
-                eps=EPSILON,
-                maximize=False,
-            )
+        adam_update(list(self.parameters), gradients, self.first, self.second, self.steps, self.learning_rate)
         for parameter in self.parameters:
             parameter.grad = None
+
+
+@torch.no_grad()
+def adam_update(
+    weights: list[Tensor],
+    gradients: list[Tensor],
+    first: list[Tensor],
+    second: list[Tensor],
+    steps: list[Tensor],
+    learning_rate: float,
+) -> None:
+    """One step, in place: of the weights, their two moments and their counts of steps."""
+    adam(
+        weights,
+        gradients,
+        first,
+        second,
+        [],
+        steps,
+        fused=True,
+        amsgrad=False,
+        beta1=BETA1,
+        beta2=BETA2,
+        lr=learning_rate,
+        weight_decay=0.0,
+        eps=EPSILON,
+        maximize=False,
+    )

@@ -24,6 +24,13 @@ def own_share(batch: Tensor) -> Tensor:
     return batch[dist.get_rank() :: dist.get_world_size()] if is_distributed() else batch
 
 
+def summed(tensor: Tensor) -> Tensor:
+    """Over the processes, in place."""
+    if is_distributed():
+        dist.all_reduce(tensor)
+    return tensor
+
+
 def sum_gradients(parameters: Iterable[nn.Parameter]) -> None:
     if not is_distributed():
         return

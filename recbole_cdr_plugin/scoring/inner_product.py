@@ -30,6 +30,10 @@ class InnerProductScorer(Scorer):
     list_weight: np.ndarray | None = None
     log_popularity: np.ndarray | None = None
 
+    @property
+    def takes_histories(self) -> bool:
+        return self._estimator.takes_histories
+
     def arrays(self, known: Histories) -> dict[str, np.ndarray]:
         """What builds this scorer again, so that it answers for the `known` users without the estimator."""
         own = {name: value for name, value in vars(self).items() if name in self.__dataclass_fields__}

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from typing import Any, Literal
 
 from recbole_cdr_plugin.core.errors import SettingsError, unknown
-from recbole_cdr_plugin.settings import bridges, factors
+from recbole_cdr_plugin.settings import bridges, factors, joint
 from recbole_cdr_plugin.settings.base import ModelConfig
 from recbole_cdr_plugin.settings.difsr import DIFSRConfig
 from recbole_cdr_plugin.settings.run import TaskConfig
@@ -36,6 +36,8 @@ class ModelEntry:
     config: type[ModelConfig] = ModelConfig
     objectives: tuple[str, ...] = (*RATING, *RANKING)
     needs_source: bool = False
+    serves_cold_users: bool = True  # False if it reads a source, yet cannot use a cold user's rows there
+    takes_histories: bool = True
 
     def load(self) -> Any:
         if self.path in stock_models():
@@ -83,6 +85,11 @@ def _built_in(path: str, kind: Kind, config: type[ModelConfig] = ModelConfig, **
     )
 
 
+def _joint(config: type[ModelConfig], **facts: Any) -> ModelEntry:
+    usual = {"objectives": RANKING, "needs_source": True, "takes_histories": False}
+    return _built_in("estimators.joint:Joint", "estimator", config, **usual | facts)
+
+
 _TARGET_ONLY = "estimators.factorization:Factorization"
 MODELS = {
     "PTUPCDR": _built_in("bridges.meta:MetaBridge", "bridge", bridges.PTUPCDRConfig),
@@ -91,6 +98,14 @@ MODELS = {
     "SSCDR": _built_in("bridges.sscdr:SemiSupervisedBridge", "bridge", bridges.SSCDRConfig),
     "DCDCSR": _built_in("bridges.dcdcsr:BenchmarkBridge", "bridge", bridges.DCDCSRConfig),
     "CMF": _built_in("estimators.cmf:CMF", "factors", needs_source=True),
+    "CoNet": _joint(joint.CoNetConfig),
+    "DTCDR": _joint(joint.DTCDRConfig),
+    "BiTGCF": _joint(joint.BiTGCFConfig),
+    "CLFM": _joint(joint.CLFMConfig, serves_cold_users=False),
+    "DeepAPF": _joint(joint.DeepAPFConfig),
+    "NATR": _joint(joint.NATRConfig, serves_cold_users=False),
+    "CDRIB": _joint(joint.CDRIBConfig),
+    "UniCDR": _joint(joint.UniCDRConfig, takes_histories=True),
     **dict.fromkeys(("TGT", "MF", "GMF", "DNN"), _built_in(_TARGET_ONLY, "factors")),
     "Mean": _built_in("estimators.baselines:Mean", "baseline", factors.NoFactorsConfig, objectives=RATING),
     "Bias": _built_in(_TARGET_ONLY, "baseline", factors.NoFactorsConfig, objectives=RATING),

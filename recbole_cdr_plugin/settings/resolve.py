@@ -133,7 +133,7 @@ def _task(name: str, entry: ModelEntry, given: Mapping[str, Any]) -> run.TaskCon
             f"{name} gives probabilities or ranking scores, not ratings, so its errors would mean nothing. "
             "Use objective ranking, or for ratings CMF with --base_model=MF or FM."
         )
-    if entry.kind == "recbole" and given.get("warm_start"):
+    if (entry.kind == "recbole" or not entry.takes_histories) and given.get("warm_start"):
         raise SettingsError(
             f"{name} cannot take in a user's ratings after training, so it has no warm start."
         )

@@ -1,0 +1,1 @@
+"""Networks that are trained on both domains at once, and the one loop that trains them."""
