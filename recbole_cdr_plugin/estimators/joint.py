@@ -29,7 +29,7 @@ NETWORKS: dict[type, type[Network]] = {
     joint.CDRIBConfig: cdrib.CDRIB,
     joint.UniCDRConfig: unicdr.UniCDR,
 }
-PAIRS_AT_ONCE, USERS_AT_ONCE = 2**13, 128  # so that a layer's output stays in the processor's cache
+PAIRS_AT_ONCE, USERS_AT_ONCE = 4096, 128  # so that a layer's output stays in the processor's cache
 
 
 class Joint(Estimator):

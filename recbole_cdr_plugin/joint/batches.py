@@ -63,13 +63,13 @@ class Batches:
         self.samplers = {d: Sampler(domains.users[d].neighbours, config.neg_sampling, random) for d in chosen}
         leading = self.samplers[chosen[-1]]
         self.n_rows = len(leading.rows)
-        self.batch_rows = max(config.train_batch_size // (1 + leading.n_negatives), 1)
+        most_rows = max(config.train_batch_size // (1 + leading.n_negatives), 1)
+        self.n_steps = -(-self.n_rows // most_rows)
 
     def epoch(self) -> Iterator[tuple[list[Batch], float]]:
         """Each step's batches, cut down to this process's rows, and which share of the step those are."""
-        n_steps = -(-self.n_rows // self.batch_rows)
         # Steps of one size: a last one of a few rows would move the weights as far as a full one.
-        for n in np.diff(np.arange(n_steps + 1) * self.n_rows // n_steps).tolist():
+        for n in np.diff(np.arange(self.n_steps + 1) * self.n_rows // self.n_steps).tolist():
             batches = [self._own_batch(domain, n) for domain in self.samplers]
             yield batches, len(batches[0].users) / n
 

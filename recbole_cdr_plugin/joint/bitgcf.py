@@ -17,6 +17,7 @@ from recbole_cdr_plugin.joint.tables import initial_vectors
 from recbole_cdr_plugin.sequential.dropout import Dropout
 
 ByDomain = list[Tensor]
+INITIAL_SPREAD = 0.02  # the layers' outputs are normalised, so shorter vectors would turn about in each step
 
 
 class Side(nn.Module):
@@ -25,7 +26,9 @@ class Side(nn.Module):
     def __init__(self, config: Any, nodes: tuple[Nodes, Nodes]) -> None:
         super().__init__()
         self.nodes, self.dropout = nodes, Dropout(config.drop_rate)
-        self.inputs = nn.ParameterList(initial_vectors(n.degrees, config.embedding_size) for n in nodes)
+        self.inputs = nn.ParameterList(
+            initial_vectors(n.degrees, config.embedding_size, INITIAL_SPREAD) for n in nodes
+        )
         self.sums = [NeighbourSum(part, 0.5, 0.5) for part in nodes]
         self.kept = [
             self._kept(d, share) for d, share in enumerate((config.lambda_source, config.lambda_target))
@@ -43,8 +46,8 @@ class Side(nn.Module):
         return [self._transferred(d, moved[d], moved[other(d)]) for d in BOTH]
 
     def _transferred(self, domain: int, here: Tensor, there: Tensor) -> Tensor:
-        twins = self.nodes[domain].twins
-        return torch.lerp(rows_of(there, twins), here, self.kept[domain]) if twins.any() else here
+        nodes = self.nodes[domain]
+        return torch.lerp(rows_of(there, nodes.twins), here, self.kept[domain]) if nodes.has_twins else here
 
 
 class BiTGCF(VectorNetwork):

@@ -17,7 +17,7 @@ from recbole_cdr_plugin.joint.tables import initial_vectors
 from recbole_cdr_plugin.sequential.dropout import Dropout
 
 SLOPE = 0.1  # of the leaky ReLU
-PRIOR_SPREAD = 0.1
+PRIOR_SPREAD = 0.1  # the Gaussian layer works in units of it
 
 
 class Layer(nn.Module):
@@ -72,16 +72,20 @@ class CDRIB(VectorNetwork):
         users, user_divergences = zip(*(encoder() for encoder in self.users))
         items, item_divergences = zip(*(encoder() for encoder in self.items))
         losses = [self.config.beta * sum(user_divergences) + sum(item_divergences)]
-        # The domains number their users alike, so a row of both tables is found by an offset.
-        both = torch.cat(users)
-        for batch in batches:
-            is_shared = self.domains.users[batch.domain].twins[batch.users] > 0
-            side = torch.where(is_shared, other(batch.domain), batch.domain)
-            user = rows_of(both, batch.users + side * len(users[SOURCE]))
-            losses.append(cross_entropy(inner(user, rows_of(items[batch.domain], batch.items))))
+        losses += [self._error(batch, users, items[batch.domain]) for batch in batches]
         if len(self.shared) > 1:
             losses.append(self._contrast(*users))
         return torch.stack(losses).sum()
+
+    def _error(self, batch: Batch, users: Sequence[Tensor], items: Tensor) -> Tensor:
+        """Each row is scored by its user's vector of this domain, and a shared user's by the other too."""
+        error = cross_entropy(inner(rows_of(users[batch.domain], batch.users), rows_of(items, batch.items)))
+        shared = self.domains.users[batch.domain].twins[batch.users[:, 0]].nonzero()[:, 0]
+        if not len(shared):
+            return error
+        carried = rows_of(users[other(batch.domain)], batch.users[shared])
+        carried_error = cross_entropy(inner(carried, rows_of(items, batch.items[shared])))
+        return error + carried_error * len(shared) / len(batch.users)
 
     def _contrast(self, source: Tensor, target: Tensor) -> Tensor:
         users = self.shared[torch.randperm(len(self.shared), device=self.domains.device)]
@@ -92,5 +96,5 @@ class CDRIB(VectorNetwork):
     def vectors(self, histories: Histories) -> tuple[Tensor, Tensor]:
         numbers = self.domains.tensor(histories.users)
         source, target = (encoder()[0][numbers] for encoder in self.users)
-        has_source = self.domains.users[SOURCE].degrees[numbers] > 0
-        return torch.where(has_source[:, None], source, target), self.items[TARGET]()[0]
+        is_cold = self.domains.users[TARGET].degrees[numbers] == 0
+        return torch.where(is_cold[:, None], source, target), self.items[TARGET]()[0]

@@ -1,6 +1,7 @@
 """The two domains as a network sees them: who has which interactions, and who is in both."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -34,6 +35,10 @@ class Nodes:
 
     def __len__(self) -> int:
         return len(self.degrees)
+
+    @cached_property
+    def has_twins(self) -> bool:
+        return bool(self.twins.any())
 
 
 @dataclass(frozen=True)

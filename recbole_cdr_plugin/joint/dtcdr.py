@@ -21,9 +21,11 @@ class Combined(nn.Module):
         self.nodes, self.tables = nodes, own_tables(nodes, width)
 
     def forward(self, domain: int, numbers: Tensor) -> Tensor:
-        nodes = self.nodes[domain]
+        nodes, here = self.nodes[domain], self.tables[domain](numbers)
+        if not nodes.has_twins:
+            return here
         twins = nodes.twins[numbers]
-        here, there = self.tables[domain](numbers), self.tables[other(domain)](twins)
+        there = self.tables[other(domain)](twins)
         is_in_both = (nodes.degrees[numbers] > 0) & (twins > 0)
         return torch.where(is_in_both[..., None], here.maximum(there), here + there)  # a missing one is zero
 

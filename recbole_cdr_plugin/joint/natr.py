@@ -6,10 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from recbole_cdr_plugin.joint.batches import Batch
 from recbole_cdr_plugin.joint.domains import SOURCE, TARGET, Domains
-from recbole_cdr_plugin.joint.layers import attention_weights, inner, rows_of
+from recbole_cdr_plugin.joint.layers import attention_weights, cross_entropy, inner, rows_of
 from recbole_cdr_plugin.joint.network import Network
 from recbole_cdr_plugin.joint.tables import Table
+
+PAIRS_AT_ONCE = 512
 
 
 class SourceFactors(Network):
@@ -38,7 +41,8 @@ class NATR(Network):
         width, (queries, owners) = config.embedding_size, (nodes[TARGET] for nodes in domains.linked)
         self.source = SourceFactors(config, domains)
         self.queries, self.owners = Table(queries.degrees, width), Table(owners.degrees, width)
-        self.transfer = nn.Linear(width, width)
+        self.transfer = nn.Linear(width, width, bias=False)
+        nn.init.zeros_(self.transfer.weight)  # or the source's vectors drown the target's, which start small
         self.history_attention, self.domain_attention = (
             nn.Parameter(torch.zeros(width)),
             nn.Parameter(torch.zeros(width)),
@@ -51,6 +55,13 @@ class NATR(Network):
 
     def pretraining(self) -> list[tuple[Network, int]]:
         return [(self.source, min(self.config.source_epochs, self.config.epochs))]
+
+    def batch_loss(self, batch: Batch) -> Tensor:
+        """Pairs are scored in runs of like histories, which need little padding."""
+        users, items = batch.users.expand_as(batch.items).flatten(), batch.items.flatten()
+        order = self.lengths[users if self.domains.links_items else items].argsort(stable=True)
+        runs = [self(TARGET, users[run, None], items[run, None]) for run in order.split(PAIRS_AT_ONCE)]
+        return cross_entropy(torch.cat(runs)[order.argsort()].view_as(batch.items))
 
     def forward(self, domain: int, users: Tensor, items: Tensor) -> Tensor:
         queries, owners = (items, users) if self.domains.links_items else (users, items)

@@ -10,12 +10,10 @@ from recbole_cdr_plugin.joint.domains import Nodes
 from recbole_cdr_plugin.kernels.adam import adam_update
 from recbole_cdr_plugin.kernels.distributed import summed
 
-INITIAL_SPREAD = 0.02
 
-
-def initial_vectors(degrees: Tensor, width: int) -> Tensor:
+def initial_vectors(degrees: Tensor, width: int, spread: float = 0.005) -> Tensor:
     """Zero for whoever has no interactions, and so will not be trained."""
-    return INITIAL_SPREAD * torch.randn(len(degrees), width) * (degrees.cpu() > 0)[:, None]
+    return spread * torch.randn(len(degrees), width) * (degrees.cpu() > 0)[:, None]
 
 
 class Table(nn.Module):

@@ -12,6 +12,8 @@ from recbole_cdr_plugin.joint.tables import RowAdam, Table
 from recbole_cdr_plugin.kernels.adam import Adam
 from recbole_cdr_plugin.kernels.distributed import is_main_process, summed
 
+LEAST_PATIENCE = 100  # in steps: on little data a few epochs change next to nothing
+
 
 class Trainer:
     """Every process draws the same batches, takes its share of each, and goes by the first's validation."""
@@ -30,6 +32,7 @@ class Trainer:
     def train_to_best(self, validate: Callable[[], float]) -> int:
         """Stop early, and go back to the weights of the best validation. Returns their epoch."""
         config, best_score, best_epoch, best_state = self.config, -math.inf, 0, {}
+        patience = max(config.eval_step * (config.stopping_step + 1), LEAST_PATIENCE / self.batches.n_steps)
         for epoch in self.stage.progress(range(1, config.epochs + 1)):
             loss = self._epoch()
             is_due = epoch % config.eval_step == 0 or epoch == config.epochs
@@ -38,7 +41,7 @@ class Trainer:
             if score is not None and score > best_score:
                 best_score, best_epoch = score, epoch
                 best_state = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
-            if epoch - best_epoch >= config.eval_step * (config.stopping_step + 1):
+            if score is not None and epoch - best_epoch >= patience:
                 break
         self.network.load_state_dict(best_state)
         return best_epoch

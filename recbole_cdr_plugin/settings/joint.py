@@ -45,6 +45,10 @@ class CoNetConfig(JointConfig):
 
     mlp_hidden_size: Layers = [64, 32, 16, 8]  # noqa: RUF012
     reg_weight: Number = setting(0.001, "Of the norms of the cross connections.", ge=0)
+    neg_sampling: Negatives = {"uniform": 3}  # noqa: RUF012
+    train_batch_size: BatchSize = 8192
+    epochs_without_validation: FixedEpochs = 10
+    stopping_step: Patience = 0
 
 
 class DTCDRConfig(JointConfig):
@@ -65,6 +69,8 @@ class BiTGCFConfig(JointConfig):
     reg_weight: Penalty = 0.001
     learning_rate: Rate = 0.005
     train_batch_size: BatchSize = 16384
+    epochs_without_validation: FixedEpochs = 80
+    eval_step: EvalStep = 10
 
 
 class CLFMConfig(JointConfig):
@@ -98,11 +104,14 @@ class NATRConfig(JointConfig):
 class CDRIBConfig(JointConfig):
     """CDRIB."""
 
+    embedding_size: Width = 32
     n_layers: Depth = 2
     dropout_prob: DropoutRate = 0.3
     beta: Number = setting(1.0, "The weight of the users' divergence from the prior.", ge=0)
     learning_rate: Rate = 0.01
     train_batch_size: BatchSize = 65536
+    eval_step: EvalStep = 2
+    stopping_step: Patience = 9
 
 
 class UniCDRConfig(JointConfig):
@@ -115,6 +124,7 @@ class UniCDRConfig(JointConfig):
     lambda_loss: Number = setting(0.4, "The predictions' share of the loss.", ge=0, le=1)
     dropout_prob: DropoutRate = 0.3
     neg_sampling: Negatives = {"uniform": 10}  # noqa: RUF012
-    learning_rate: Rate = 0.003
+    learning_rate: Rate = 0.005
+    epochs_without_validation: FixedEpochs = 12
     train_batch_size: BatchSize = 22528
     eval_step: EvalStep = 2
