@@ -8,6 +8,7 @@ from recbole_cdr_plugin.core.errors import CdrError
 from recbole_cdr_plugin.host import compat, registry
 
 if TYPE_CHECKING:
+    from recbole_cdr_plugin.benchmark.evaluate import evaluate
     from recbole_cdr_plugin.benchmark.report import write_report
     from recbole_cdr_plugin.benchmark.runner import run_benchmark
     from recbole_cdr_plugin.bridges.bridge import Bridge, BridgeShape, perceptron
@@ -40,6 +41,7 @@ _NAMES_BY_MODULE = {
     "serving.recommender": ["Recommender"],
     "serving.output": ["export"],
     "benchmark.runner": ["run_benchmark"],
+    "benchmark.evaluate": ["evaluate"],
     "benchmark.report": ["write_report"],
     "bridges.bridge": ["Bridge", "BridgeShape", "perceptron"],
     "bridges.features": ["UserFeatures"],

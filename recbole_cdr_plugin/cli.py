@@ -3,6 +3,7 @@
 import argparse
 import gc
 import io
+import json
 import logging
 import os
 import signal
@@ -17,11 +18,13 @@ from typing import Any, NoReturn
 import recbole_cdr_plugin as api
 from recbole_cdr_plugin.converters.options import ConvertOptions
 from recbole_cdr_plugin.core.errors import CdrError, SettingsError, TrainingError, unknown
+from recbole_cdr_plugin.core.files import write_text
 from recbole_cdr_plugin.settings.words import parse_settings
 from recbole_cdr_plugin.tables.options import ReadOptions
 
 SETTINGS_HELP = "Any setting can follow as --key=value or --key value; `cdr train --help` lists them."
-TAKES_SETTINGS = ("train", "demo", "benchmark")
+OWN_MODEL_HELP = "For a model that is not the plugin's: its name or module:Class."
+TAKES_SETTINGS = ("train", "demo", "benchmark", "evaluate")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -96,9 +99,20 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
     export.add_argument("--output_dir", "--output", required=True)
 
     for loading in (predict, recommend, explain, export):
-        loading.add_argument(
-            "--model", help="For a model that is not the plugin's: its name or module:Class."
-        )
+        loading.add_argument("--model", help=OWN_MODEL_HELP)
+
+    evaluate = command(_evaluate, "Score a saved run, or another tool's answers, on later rows.")
+    evaluate.add_argument("run", nargs="?", help="The folder that `cdr train` wrote.")
+    evaluate.add_argument("--test_file", required=True, help="Target rows that training did not have.")
+    evaluate.add_argument("--lists", help="Another tool's user_id, rank and item_id.")
+    evaluate.add_argument("--predictions", help="Another tool's user_id, item_id and prediction.")
+    evaluate.add_argument(
+        "--train_file", help="The rows that the other tool was trained on, for the baselines."
+    )
+    evaluate.add_argument("--model", help=OWN_MODEL_HELP)
+    evaluate.add_argument("--output", help="A .json file for the figures.")
+    _add_options(evaluate, ReadOptions)
+    evaluate.epilog = "metrics, topk, eval_args and average_over can follow as --key=value."
 
     benchmark = command(_benchmark, "Run a grid of models, tasks and seeds, and print its table.")
     benchmark.add_argument("grid", help="A YAML file; docs/benchmark.md describes it.")
@@ -197,6 +211,23 @@ def _answer(frame: Any, arguments: argparse.Namespace) -> None:
 
 def _export(arguments: argparse.Namespace) -> None:
     print("Wrote", *api.export(arguments.run, arguments.output_dir, arguments.model))
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    from recbole_cdr_plugin.benchmark.evaluate import table_of
+    from recbole_cdr_plugin.runs.run import printed
+
+    if arguments.output and not arguments.output.lower().endswith(".json"):
+        raise SettingsError("The figures are written as JSON. End the name of --output in .json.")
+    given = {
+        name: getattr(arguments, name)
+        for name in ("test_file", "lists", "predictions", "train_file", "model")
+    }
+    options = ReadOptions(**_given(arguments, ReadOptions))
+    result = api.evaluate(arguments.run, **given, options=options, **arguments.settings)
+    if arguments.output:
+        write_text(Path(arguments.output).expanduser(), json.dumps(result, indent=1) + "\n")
+    print(printed(table_of(result)))
 
 
 def _benchmark(arguments: argparse.Namespace) -> None:

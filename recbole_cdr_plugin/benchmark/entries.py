@@ -15,7 +15,9 @@ from recbole_cdr_plugin.settings.models import model_name
 NOT_PER_MODEL = (
     *("source_domain", "target_domain", "data_path", "test_ratio", "test_users", "split_seed", "threshold"),
     *("objective", "metrics", "topk", "warm_start", "eval_args", "user_matching"),
+    *("split_by", "test_from", "test_file", "valid_file", "average_over"),
 )
+OUTSIDE = "recbole_cdr_plugin.benchmark.outside:Outside"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Entry:
     settings: dict[str, Any]
     tasks: Sequence[str] = ()
     seeds: Sequence[int] = ()
+    published: Mapping[str, Any] | None = None  # of a task: a source, and figures by method and metric
 
 
 def values_of(value: Any) -> list[Any]:
@@ -37,7 +40,8 @@ def task_entries(tasks: Any, written: Mapping[str, Any], given: Mapping[str, Any
     """Later wins: config files, the grid's settings, the task's own, the caller's."""
     entries = []
     for own in _mappings("tasks", tasks or [{}], "config_files"):
-        name = own.pop("name", None)
+        name, published = own.pop("name", None), own.pop("published", None)
+        _check_published(published)
         settings = {**written, **own, **given}
         files = as_list(settings.pop("config_files", None))
         settings = {key: value for file in files for key, value in read_config(file).items()} | settings
@@ -45,13 +49,25 @@ def task_entries(tasks: Any, written: Mapping[str, Any], given: Mapping[str, Any
         if not (settings.get("source_domain") and settings.get("target_domain")):
             raise SettingsError("A grid needs tasks, each with a source_domain and a target_domain.")
         usual = f"{' + '.join(map(str, as_list(settings['source_domain'])))} to {settings['target_domain']}"
-        entries.append(Entry(usual if name is None else str(name), settings))
+        entries.append(Entry(usual if name is None else str(name), settings, published=published))
     return _distinct("tasks", entries)
+
+
+def _check_published(published: Any) -> None:
+    methods = {k: v for k, v in published.items() if k != "source"} if isinstance(published, Mapping) else {}
+    are_figures = all(
+        isinstance(f, Mapping) and all(isinstance(n, int | float) for n in f.values())
+        for f in methods.values()
+    )
+    if published is not None and not (methods and are_figures and "source" in published):
+        raise SettingsError("published must look like {source: A paper, CDRIB: {ndcg@10: 0.06}}.")
 
 
 def model_entries(models: Any, task_names: list[str]) -> list[Entry]:
     entries = []
     for own in _mappings("models", models, "model"):
+        if own.keys() & {"lists", "predictions"}:
+            own = {"name": Path(own.get("lists") or own["predictions"]).stem, "model": OUTSIDE, **own}
         if not isinstance(own.get("model"), str | type):
             raise SettingsError(f"An entry of models needs a model's name under `model`: {own}.")
         own["model"] = model_name(own["model"])

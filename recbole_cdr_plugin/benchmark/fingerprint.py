@@ -9,9 +9,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from recbole_cdr_plugin.benchmark.grid import Cell
+from recbole_cdr_plugin.benchmark.grid import FILE_KEYS, Cell
 from recbole_cdr_plugin.converters.download import ensure_domains
-from recbole_cdr_plugin.core.atomic import atomic_path
+from recbole_cdr_plugin.core.atomic import atomic_path, held_out_path
 from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.data.files import file_stamp
 from recbole_cdr_plugin.settings.base import as_list
@@ -29,11 +29,14 @@ def with_keys(cells: list[Cell]) -> list[Cell]:
     for cell in cells:
         ensure_domains(cell.settings | {"show_progress": True})
         inputs = inputs_digest(cell.settings)
-        settings = {key: value for key, value in cell.settings.items() if key not in PLACES}
-        if isinstance(settings.get("test_users"), str):
-            del settings["test_users"]
-        keyed.append(replace(cell, key=_digest([settings, inputs, versions]), inputs=inputs))
+        places = (*PLACES, *_file_keys(cell.settings))
+        settings = {key: value for key, value in cell.settings.items() if key not in places}
+        keyed.append(replace(cell, key=_digest([settings, cell.search, inputs, versions]), inputs=inputs))
     return keyed
+
+
+def _file_keys(settings: Mapping[str, Any]) -> list[str]:
+    return [key for key in FILE_KEYS if isinstance(settings.get(key), str)]
 
 
 def library_versions() -> dict[str, str]:
@@ -47,10 +50,12 @@ def inputs_digest(settings: Mapping[str, Any]) -> str:
         if not ratings.is_file():
             raise DataError(f"There is no {ratings}; `cdr convert FILE --domain={domain}` writes it.")
         files += [ratings, *(path if path.is_file() else None for path in others)]
-    if isinstance(settings.get("test_users"), str):
-        files.append(Path(settings["test_users"]))
-        if not Path(settings["test_users"]).is_file():
-            raise DataError(f"There is no file {settings['test_users']}, which test_users names.")
+    for key in _file_keys(settings):
+        files.append(
+            path := held_out_path(settings[key], Path(settings["data_path"], settings["target_domain"]))
+        )
+        if not path.is_file():
+            raise DataError(f"There is no file {settings[key]}, which {key} names.")
     if ":" in settings["model"] and (code := source_file(find_model(settings["model"]).load())).is_file():
         files.append(code)
     # The change time tells of a rewrite even when size and modification time were kept.

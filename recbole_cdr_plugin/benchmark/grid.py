@@ -1,23 +1,27 @@
 """A grid file as a list of checked cells."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from recbole_cdr_plugin.benchmark.entries import Entry, model_entries, task_entries, values_of
+from recbole_cdr_plugin.benchmark.entries import OUTSIDE, Entry, model_entries, task_entries, values_of
 from recbole_cdr_plugin.benchmark.labels import BASELINE, CONTROL, METHOD, PER_USER, Label
+from recbole_cdr_plugin.benchmark.search import candidates, searched
+from recbole_cdr_plugin.core.atomic import TIME
 from recbole_cdr_plugin.core.errors import CdrError, SettingsError, unknown
+from recbole_cdr_plugin.data.files import AtomicFiles
 from recbole_cdr_plugin.settings.base import as_list
 from recbole_cdr_plugin.settings.factors import BASES
 from recbole_cdr_plugin.settings.files import read_config
 from recbole_cdr_plugin.settings.models import baselines_for, find_model
 from recbole_cdr_plugin.settings.resolve import complete
-from recbole_cdr_plugin.settings.run import ProcessConfig
+from recbole_cdr_plugin.settings.run import FilesConfig, ProcessConfig
 
 AXES = {"model": "models", "base_model": "base_models", "test_ratio": "test_ratios", "seed": "seeds"}
-GRID_KEYS = ("tasks", *AXES.values(), "control", "metric", "output_dir")
+GRID_KEYS = ("tasks", *AXES.values(), "control", "metric", "table_metrics", "output_dir")
+FILE_KEYS = ("test_users", "test_file", "valid_file", "lists", "predictions")
 QUIET = {"tensorboard_dir": False, "show_progress": False}
 NOT_PER_CELL = ("dataset", "output_dir", "overwrite", *ProcessConfig.model_fields)
 
@@ -30,6 +34,7 @@ class Cell:
     settings: dict[str, Any]
     key: str = ""
     inputs: str = ""
+    search: dict[str, list[Any]] = field(default_factory=dict)  # values to try in place of the settings' own
 
     @property
     def group(self) -> tuple[Any, ...]:
@@ -45,6 +50,8 @@ class Grid:
     metric: str  # which the methods are compared on
     is_warm: bool
     output_dir: Path
+    table_metrics: list[str]
+    published: dict[str, Any]  # by task
 
 
 def read_grid(grid: str | Path | Mapping[str, Any], overrides: Mapping[str, Any]) -> Grid:
@@ -59,7 +66,7 @@ def read_grid(grid: str | Path | Mapping[str, Any], overrides: Mapping[str, Any]
     tasks = task_entries(layout.get("tasks"), written, given)
     models = model_entries(layout.get("models"), [task.name for task in tasks])
     shared = _common_settings(tasks)
-    models += _missing_baselines(models, shared["objective"])
+    models += _missing_baselines(models, shared["objective"], tasks)
     controls = _controls(layout.get("control", True), models)
     known = {key for model in models for key in find_model(model.settings["model"]).own_keys()}
     cells: dict[Label, Cell] = {}
@@ -68,11 +75,15 @@ def read_grid(grid: str | Path | Mapping[str, Any], overrides: Mapping[str, Any]
             cells[cell.label] = cell
             if model.name in controls:
                 label = replace(cell.label, role=CONTROL)
-                cells[label] = Cell(label, cell.settings | {"shuffle_histories": True})
+                cells[label] = replace(
+                    cell, label=label, settings=cell.settings | {"shuffle_histories": True}
+                )
     _check_used(list(cells.values()), set(given))
     folder = Path(str(layout.get("output_dir") or Path("runs") / name))
     metric = _compared_metric(layout.get("metric"), shared)
-    return Grid(name, list(cells.values()), metric, bool(shared["warm_start"]), folder)
+    shown = [_compared_metric(name, shared) for name in values_of(layout.get("table_metrics"))]
+    published = {task.name: task.published for task in tasks if task.published}
+    return Grid(name, list(cells.values()), metric, bool(shared["warm_start"]), folder, shown, published)
 
 
 def _with_plural_axes(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -98,9 +109,31 @@ def _common_settings(tasks: list[Entry]) -> dict[str, Any]:
     return found[0]
 
 
-def _missing_baselines(models: list[Entry], objective: str) -> list[Entry]:
-    names = [model.name for model in models]
-    return [Entry(name, {"model": name}) for name in baselines_for(objective) if name not in names]
+def _missing_baselines(models: list[Entry], objective: str, tasks: list[Entry]) -> list[Entry]:
+    names, everywhere = [model.name for model in models], baselines_for(objective, predicts_future=False)
+    timed = [task.name for task in tasks if _is_split_by_time(task.settings)]
+    wanted = [name for name in baselines_for(objective, bool(timed)) if name not in names]
+    return [Entry(name, {"model": name}, () if name in everywhere else timed) for name in wanted]
+
+
+def _is_split_by_time(given: Mapping[str, Any]) -> bool:
+    """As far as the settings and the files' headers tell."""
+    keys = (
+        "split_by",
+        "test_from",
+        "test_users",
+        "warm_start",
+        "eval_args",
+        "objective",
+        "source_domain",
+        "target_domain",
+    )
+    if kind := complete({key: given[key] for key in keys if key in given} | {"model": "TGT"})["split_by"]:
+        return kind == "time"
+    config = FilesConfig.of(given)
+    files = AtomicFiles(Path(config.data_path).expanduser(), config)
+    paths = [files.path(str(name)) for name in (*as_list(given["source_domain"]), given["target_domain"])]
+    return all(path.is_file() and config.fields.get(TIME) in files.header(path) for path in paths)
 
 
 def _check_used(cells: list[Cell], keys: set[str]) -> None:
@@ -111,7 +144,11 @@ def _check_used(cells: list[Cell], keys: set[str]) -> None:
 
 
 def _controls(control: Any, models: list[Entry]) -> list[str]:
-    names = [model.name for model in models if find_model(model.settings["model"]).kind != "baseline"]
+    names = [
+        model.name
+        for model in models
+        if find_model(model.settings["model"]).kind != "baseline" and model.settings["model"] != OUTSIDE
+    ]
     if isinstance(control, bool):
         return names[:1] if control else []
     for name in values_of(control):
@@ -125,27 +162,40 @@ def _cells(
 ) -> Iterator[Cell]:
     if model.tasks and task.name not in model.tasks:
         return
-    kind = find_model(model.settings["model"]).kind
+    entry = find_model(model.settings["model"])
+    kind = entry.kind
     is_baseline, has_base = kind == "baseline", kind in ("bridge", "factors")
     chooses_base = has_base and model.settings["model"] not in BASES and "base_model" not in model.settings
     seeds = model.seeds or _axis(layout, "seed") or as_list(task.settings.get("seed"))
     axes = {
         "test_ratio": _axis(layout, "test_ratio"),
         "base_model": _axis(layout, "base_model") if chooses_base else [],
-        "seed": seeds[:1] if is_baseline else seeds,  # nothing in a baseline is random
+        "seed": seeds[:1]
+        if is_baseline or model.settings["model"] == OUTSIDE
+        else seeds,  # nothing in a baseline is random
     }
     axes = {key: values for key, values in axes.items() if values}
     if task.settings.get("test_users") and len(axes.get("test_ratio", ())) > 1:
         raise SettingsError(f"{task.name} has test_users, so test_ratios would all give the same split.")
     for values in product(*axes.values()):
         settings = {**task.settings, **model.settings, **given, **dict(zip(axes, values)), **QUIET}
+        shared = settings.keys() - model.settings.keys()
         try:
-            settings = _resolved(settings, settings.keys() - model.settings.keys(), known)
+            search = searched(settings, entry)
+            settings, *_ = [_resolved(settings | values, shared, known) for values in candidates(search)]
         except CdrError as error:
             raise SettingsError(f"{task.name}, {model.name}: {error}") from None
-        beta = None if settings["test_users"] else settings["test_ratio"]
+        search = {key: values for key, values in search.items() if key not in settings["unused_settings"]}
+        has_beta = (
+            settings["test_ratio"]
+            and not settings["test_users"]
+            and (settings["split_by"] != "row" or "test_ratio" in axes)
+        )
         base, role = settings["base_model"] if has_base else "", BASELINE if is_baseline else METHOD
-        yield Cell(Label(task.name, beta, base, model.name, role, settings["seed"]), settings)
+        label = Label(
+            task.name, settings["test_ratio"] if has_beta else None, base, model.name, role, settings["seed"]
+        )
+        yield Cell(label, settings, search=search)
 
 
 def _axis(layout: Mapping[str, Any], key: str) -> list[Any]:
@@ -163,10 +213,12 @@ def _resolved(given: dict[str, Any], shared: set[str], known: set[str]) -> dict[
     settings = complete(given, shared, [*known, *GRID_KEYS])
     if settings["objective"] != given.get("objective", "rating"):
         raise SettingsError("This model only ranks. Set objective: ranking for the grid.")
-    if not (settings["test_ratio"] or settings["test_users"]):
-        raise SettingsError("A test_ratio of 0 leaves nobody to test on.")
-    for key in ("data_path", "test_users"):  # workers may run in other folders
-        if isinstance(settings[key], str):
+    if not any(settings[key] for key in ("test_ratio", "test_users", "test_from", "test_file")):
+        raise SettingsError("A test_ratio of 0, or a valid_file alone, leaves nobody to test on.")
+    for key in ("data_path", *FILE_KEYS):  # workers may run in other folders
+        if isinstance(settings.get(key), str) and (
+            key == "data_path" or Path(settings[key]).expanduser().exists()
+        ):
             settings[key] = str(Path(settings[key]).expanduser().absolute())
     unset = {*NOT_PER_CELL, *{"gpu_id"} - given.keys()}  # a worker has its own GPU
     return {key: value for key, value in settings.items() if key not in unset}

@@ -68,7 +68,9 @@ def markdown(sections: list[Section]) -> str:
         body = "\n".join(f"| {' | '.join(r)} |" for r in (header, _by_alignment(table, "---", "--:"), *rows))
         return f"### {_markdown_text(table.title)}\n\n{body}" if table.title else body
 
-    return _blocks(b for s in sections for b in (f"## {s.title}", s.note, *map(lines, s.tables)))
+    return _blocks(
+        b for s in sections for b in (f"## {s.title}", _markdown_text(s.note), *map(lines, s.tables))
+    )
 
 
 def latex_text(text: str) -> str:
@@ -77,13 +79,14 @@ def latex_text(text: str) -> str:
 
 
 def latex(sections: list[Section]) -> str:
-    def lines(section: Section, table: Table) -> str:
+    def lines(section: Section, table: Table, number: int) -> str:
         header, *rows = (" & ".join(row) + r" \\" for row in _cells(table, latex_text, r"\textbf{%s}"))
         caption = latex_text(f"{table.title or section.title}. {section.note}")
+        label = section.title.split()[0].lower()
         columns = "".join(_by_alignment(table, "l", "r"))
         return "\n".join(
             [
-                rf"\begin{{table*}}\centering\caption{{{caption}}}",
+                rf"\begin{{table*}}\centering\caption{{{caption}}}\label{{tab:{label}-{number}}}",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{{columns}}}",
                 *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
@@ -92,7 +95,7 @@ def latex(sections: list[Section]) -> str:
             ]
         )
 
-    tables = (lines(section, table) for section in sections for table in section.tables)
+    tables = (lines(section, table, n) for section in sections for n, table in enumerate(section.tables, 1))
     return _blocks([r"% Needs \usepackage{booktabs,graphicx}.", *tables])
 
 

@@ -58,6 +58,8 @@ class Manifest:
     versions: dict[str, str]
     keys: dict[Label, str]
     failures: dict[str, str] = field(default_factory=dict)  # key to cause
+    table_metrics: list[str] = field(default_factory=list)
+    published: dict[str, Any] = field(default_factory=dict)  # by task
 
     def save(self, folder: Path) -> None:
         content = {"format": FORMAT, **vars(self)}

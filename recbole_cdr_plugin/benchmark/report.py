@@ -15,7 +15,14 @@ from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.core.files import write_text
 
 PAGE, FIGURES, ATTENTION = "report.html", "figures", "attention.csv"
-FIRST_SECTIONS = ("Cells without a result", "Overview", "Accuracy", "Comparisons", "Breakdowns")
+FIRST_SECTIONS = (
+    "Cells without a result",
+    "Beside the published figures",
+    "Overview",
+    "Accuracy",
+    "Comparisons",
+    "Breakdowns",
+)
 
 
 def write_report(folder: str | Path, output_dir: str | Path | None = None) -> Path:

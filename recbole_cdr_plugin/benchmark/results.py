@@ -53,7 +53,9 @@ class Results:
         figures = list(
             dict.fromkeys(n for record in self.records.values() for n in summary.figures_of(record))
         )
-        return failed + tables.result_sections(self.table, self.breakdown, figures, self.metric)
+        figures = tables.shown_figures(figures, self.metric, self.manifest.table_metrics)
+        published = tables.published_sections(self.table, self.manifest.published)
+        return failed + published + tables.result_sections(self.table, self.breakdown, figures, self.metric)
 
     def write_tables(self) -> None:
         texts = [markup.spreadsheet_csv(frame) for frame in (self.table, self.cells, self.breakdown)]

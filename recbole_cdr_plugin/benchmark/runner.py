@@ -45,6 +45,7 @@ def run_benchmark(
     cells = with_keys(plan.cells)
     versions = {"recbole_cdr_plugin": __version__, **library_versions()}
     manifest = Manifest(plan.name, plan.metric, plan.is_warm, versions, {c.label: c.key for c in cells})
+    manifest.table_metrics, manifest.published = plan.table_metrics, plan.published
     with _alone_in(folder):
         for name in TABLE_FILES:  # they may be of another grid
             (folder / name).unlink(missing_ok=True)

@@ -50,6 +50,20 @@ def figures_of(record: Record) -> dict[str, float]:
     return result["test_result"] | {f"best-on-test {name}": value for name, value in best.items()}
 
 
+def extras_of(record: Record) -> dict[str, float]:
+    """The validation figure, how varied the lists are, and the figures of each kind of user."""
+    result = record.result
+    extras = {f"valid {metric}": value for metric, value in result.get("valid", {}).items()}
+    for kind, group in result.get("groups", {}).items():
+        metric = result["settings"]["valid_metric"].lower()
+        extras[f"{kind} users' {metric}"] = group["test_result"][metric]
+    return extras | result.get("lists", {})
+
+
+def searched_text(record: Record) -> str:
+    return ", ".join(f"{key}={value}" for key, value in record.result.get("searched", {}).items())
+
+
 def training_seconds(record: Record) -> float:
     return sum(seconds for stage, seconds in record.result["seconds"].items() if stage != "data")
 
@@ -57,7 +71,14 @@ def training_seconds(record: Record) -> float:
 def cell_rows(records: Mapping[Label, Record]) -> Iterator[dict[str, Any]]:
     for label, record in records.items():
         run = {"seconds": training_seconds(record), "device": record.result["device"]}
-        yield place_of(label) | {"seed": label.seed} | figures_of(record) | run
+        yield (
+            place_of(label)
+            | {"seed": label.seed}
+            | figures_of(record)
+            | extras_of(record)
+            | run
+            | {"searched": searched_text(record)}
+        )
 
 
 def method_rows(methods: list[Method], metric: str) -> Iterator[dict[str, Any]]:
@@ -72,11 +93,13 @@ def method_rows(methods: list[Method], metric: str) -> Iterator[dict[str, Any]]:
         row = place_of(label) | {"seeds": len(figures), "users": len(weights)}
         for name in figures:
             row |= {name: figures[name].mean(), f"{name} sd": figures[name].std()}
+        row |= pd.DataFrame(map(extras_of, method.records)).mean().to_dict()
         row["seconds"] = np.mean([training_seconds(record) for record in method.records])
         if rival := next((other for other in ranked if _is_rival(label, other)), None):
             difference = scores[label] - scores[rival]
             row |= {"against": rival.model, "against base": rival.base}
             row |= _with_interval("difference", difference, len(weights))
+            row["gain over best other"] = sign * 100 * difference.value / (scores[rival].value or np.nan)
             row["p"] = difference.p_value if len(weights) > 1 else np.nan
         if baseline and scores[baseline].value:
             gain, scale = scores[label] - scores[baseline], sign * 100 / scores[baseline].value

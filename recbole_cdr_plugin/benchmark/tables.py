@@ -57,12 +57,37 @@ def failure_sections(failures: Mapping[Label, str]) -> list[Section]:
     return [Section("Cells without a result", note, [table])] if failures else []
 
 
+def shown_figures(figures: list[str], metric: str, named: list[str]) -> list[str]:
+    """Those of the `named` metrics and the compared one. With none named, all if they are few."""
+    if not named and len(figures) <= MOST_FIGURES:
+        return figures
+    wanted = dict.fromkeys([*named, metric.split()[-1]])
+    return [figure for name in wanted for figure in figures if figure.split()[-1] == name]
+
+
+def published_sections(table: pd.DataFrame, published: Mapping[str, Mapping[str, Any]]) -> list[Section]:
+    """For each metric that was published, our methods and the papers' down and the tasks across."""
+    figures: dict[str, dict[tuple[str, str], float]] = {}
+    for task, methods in published.items():
+        for method in (method for method in methods if method != "source"):
+            for metric, value in methods[method].items():
+                figures.setdefault(metric.lower(), {})[f"{method}, as published", task] = value
+    own, tables = with_names(table[table["role"] != CONTROL]).drop_duplicates(["name", "task"]), []
+    for metric, theirs in figures.items():
+        ours = dict(zip(zip(own["name"], own["task"]), own.get(metric, [])))
+        grid = pd.Series(ours | theirs).unstack(sort=False).reindex(columns=list(published))
+        roles = pd.Series("", grid.index)
+        best = {(row, n) for n, task in enumerate(grid, 1) for row in _are_best(grid[task], roles, metric)}
+        rows = [[str(name), *map(_number, values)] for name, values in grid.iterrows()]
+        tables.append(Table(metric_title(metric), ["model", *published], rows, best=best))
+    sources = " ".join(dict.fromkeys(str(methods["source"]) for methods in published.values()))
+    return [Section("Beside the published figures", f"Source: {sources}", tables)] if tables else []
+
+
 def result_sections(
     table: pd.DataFrame, breakdown: pd.DataFrame, figures: list[str], metric: str
 ) -> list[Section]:
     table, breakdown, title = with_names(table), with_names(breakdown), metric_title(metric)
-    if len(figures) > MOST_FIGURES:
-        figures = [name for name in figures if name.split()[-1] == metric.split()[-1]]
     splits = [rows for _, rows in table.groupby("split", sort=False)]
     compared = (
         f"Means over seeds, ± their standard deviation. The difference in {title} is from the best other "
@@ -114,16 +139,25 @@ def _comparison(found: pd.DataFrame, figures: list[str], metric: str) -> Table:
         spread = _number(row[f"{name} sd"]) if name == metric else ""
         return _number(row[name]) + (f" ± {spread}" if spread else "")
 
+    variety = [name for name in ("coverage", "overlap") if name in found]
+
     def against(row: Mapping[Any, Any]) -> list[str]:
         if not row["rival"]:
-            return [""] * 4
+            return [""] * 5
         low, high, difference = (_number(row[f"difference{end}"], "+.4f") for end in (" low", " high", ""))
-        return [row["rival"], difference, f"[{low}, {high}]" if low else "", _number(row["p"], ".3f")]
+        return [
+            row["rival"],
+            _number(row["gain over best other"], "+.1f"),
+            difference,
+            f"[{low}, {high}]" if low else "",
+            _number(row["p"], ".3f"),
+        ]
 
     rows = [
         [
             row["name"],
             *(figure(row, n) for n in figures),
+            *(_number(row[name], ".3f") for name in variety),
             str(row["seeds"]),
             f"{row['seconds']:.2f}",
             *against(row),
@@ -133,9 +167,11 @@ def _comparison(found: pd.DataFrame, figures: list[str], metric: str) -> Table:
     header = [
         "model",
         *map(metric_title, figures),
+        *variety,
         "seeds",
         "train s",
         "against",
+        "gain %",
         "difference",
         "95% interval",
         "p",

@@ -4,6 +4,7 @@ import logging
 import threading
 import traceback
 from collections.abc import Callable
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from recbole_cdr_plugin.benchmark.fingerprint import inputs_digest
 from recbole_cdr_plugin.benchmark.grid import Cell
 from recbole_cdr_plugin.benchmark.measures import summed
 from recbole_cdr_plugin.benchmark.records import Record
+from recbole_cdr_plugin.benchmark.search import candidates
 from recbole_cdr_plugin.core.errors import CdrError, DataError
 
 Answer = bytes | str  # a record, or why there is none
@@ -30,7 +32,7 @@ def run_cell(cell: Cell) -> Answer:
         logger.setLevel(logging.WARNING)
         try:
             _check_inputs(cell)
-            record = _record(cell.settings, _stages.setdefault(cell.group, {}))
+            record = _record(cell, _stages.setdefault(cell.group, {}))
             _check_inputs(cell)
             return record.to_bytes()
         except Exception as error:
@@ -56,13 +58,33 @@ def _cause(error: Exception) -> str:
     return f"{type(error).__name__}: {text} ({Path(place.filename).name}, line {place.lineno})"
 
 
-def _record(settings: dict[str, Any], stages: dict[str, Any]) -> Record:
+def _best_on_validation(cell: Cell, stages: dict[str, Any]) -> Any:
+    """The experiment of the search's best candidate. Its test figures have no say."""
+    from recbole_cdr_plugin.runs.experiment import run_experiment
+
+    best, best_score = None, -inf
+    for values in candidates(cell.search):
+        experiment = run_experiment(cell.settings | values, stages, with_baselines=False)
+        config, validated = experiment.config, experiment.result["best_valid_result"] or {}
+        figure = validated.get(config["valid_metric"].lower())
+        if figure is None and cell.search:
+            raise DataError("A search is decided on validation, and this split has none.")
+        experiment.result |= {
+            "searched": values,
+            "valid": {} if figure is None else {config["valid_metric"].lower(): figure},
+        }
+        score = (figure or 0) * (1 if config["valid_metric_bigger"] else -1)
+        if score > best_score:
+            best, best_score = experiment, score
+    return best
+
+
+def _record(cell: Cell, stages: dict[str, Any]) -> Record:
     from recbole_cdr_plugin.benchmark.insides import attention_rows, target_vectors
     from recbole_cdr_plugin.estimators.bridged import Bridged
-    from recbole_cdr_plugin.runs.experiment import run_experiment
     from recbole_cdr_plugin.runs.warm_start import warmed
 
-    experiment = run_experiment(settings, stages, with_baselines=False)
+    experiment, settings = _best_on_validation(cell, stages), cell.settings
     estimator, split, outcome = experiment.model.estimator, experiment.split, experiment.outcome
     test = compared = experiment.test
     if not (outcome and test and compared and split.test):

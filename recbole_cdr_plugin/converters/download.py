@@ -8,9 +8,12 @@ from urllib.parse import urlsplit
 
 from recbole_cdr_plugin.core.atomic import atomic_path
 from recbole_cdr_plugin.core.errors import DataError, SettingsError, unknown
+from recbole_cdr_plugin.core.files import write_text
 
 COUNTS = ("users", "items", "ratings")
 
+HELD_OUT = ("valid", "test")  # with either address, the domain is a published split
+KEYS = ("url", *COUNTS, *HELD_OUT, "shared_below")
 logger = logging.getLogger("recbole_cdr_plugin")
 
 
@@ -38,9 +41,9 @@ def _checked(domain: str, entry: Any) -> Mapping[str, Any]:
     if not isinstance(entry, Mapping) or _file_name(entry) in ("", ".."):
         raise SettingsError(f"downloads needs a url for {domain} that ends in a file's name.")
     for key, value in entry.items():
-        if key not in ("url", *COUNTS):
-            raise unknown(f"key in the download of {domain}", key, ("url", *COUNTS))
-        if key in COUNTS and not isinstance(value, int):
+        if key not in KEYS:
+            raise unknown(f"key in the download of {domain}", key, KEYS)
+        if key in (*COUNTS, "shared_below") and not isinstance(value, int):
             raise SettingsError(f"The {key} of {domain} in downloads must be a whole number, not {value!r}.")
     return entry
 
@@ -52,10 +55,9 @@ def _file_name(entry: Mapping[str, Any]) -> str:
 def _make_domains(entries: Mapping[str, Mapping[str, Any]], data_path: Path, show_progress: bool) -> None:
     from filelock import FileLock
 
-    from recbole_cdr_plugin.converters.fetch import FetchError, fetch
     from recbole_cdr_plugin.converters.writer import check_domain_name
 
-    failures = []
+    failures: list[str] = []
     for domain, entry in entries.items():
         check_domain_name(domain)
         folder = data_path / domain
@@ -64,21 +66,36 @@ def _make_domains(entries: Mapping[str, Mapping[str, Any]], data_path: Path, sho
         with FileLock(folder / ".download.lock"):
             if atomic_path(data_path, domain).exists():
                 continue
-            raw = _own_copy(_file_name(entry), folder) or folder / _file_name(entry)
-            try:
-                if not raw.exists():
-                    logger.info("Downloading %s", entry["url"])
-                    fetch(entry["url"], raw, show_progress)
-            except FetchError as error:
-                failures.append(
-                    f"\n  {raw.name} ({error})\n    from {entry['url']}\n    to   {raw.absolute()}"
-                )
-                continue
-            _convert(raw, domain, entry, data_path)
+            files = _files(entry, folder)
+            missed = [
+                _fetch(entry[key], path, show_progress) for key, path in files.items() if not path.exists()
+            ]
+            failures += filter(None, missed)
+            if not any(missed):
+                _convert(files, domain, entry, data_path)
     if failures:
         raise DataError(
             "The download failed. Run again to resume it, or fetch each file yourself:" + "".join(failures)
         )
+
+
+def _files(entry: Mapping[str, Any], folder: Path) -> dict[str, Path]:
+    """By the key of their address. A published split's files have the same names in every domain."""
+    name = _file_name(entry)
+    held_out = {key: folder / f"{key}.txt" for key in HELD_OUT if key in entry}
+    return {"url": (None if held_out else _own_copy(name, folder)) or folder / name, **held_out}
+
+
+def _fetch(url: str, path: Path, show_progress: bool) -> str | None:
+    """Returns what went wrong, if anything."""
+    from recbole_cdr_plugin.converters.fetch import FetchError, fetch
+
+    logger.info("Downloading %s", url)
+    try:
+        fetch(url, path, show_progress)
+    except FetchError as error:
+        return f"\n  {path.name} ({error})\n    from {url}\n    to   {path.absolute()}"
+    return None
 
 
 def _own_copy(name: str, folder: Path) -> Path | None:
@@ -89,12 +106,21 @@ def _own_copy(name: str, folder: Path) -> Path | None:
     return next((path for path in places if path.is_file()), None)
 
 
-def _convert(raw: Path, domain: str, entry: Mapping[str, Any], data_path: Path) -> None:
+def _convert(files: Mapping[str, Path], domain: str, entry: Mapping[str, Any], data_path: Path) -> None:
     from recbole_cdr_plugin.converters.convert import convert
+    from recbole_cdr_plugin.converters.published_splits import read_pairs
 
+    raw = files["url"]
     logger.info("Converting %s", raw)
     try:
-        report = convert(raw, domain, data_path)
+        tables = {
+            key: read_pairs(path, domain, entry.get("shared_below"))
+            for key, path in files.items()
+            if len(files) > 1
+        }
+        for key in tables.keys() & set(HELD_OUT):
+            write_text(data_path / domain / f"{domain}.{key}.csv", tables[key].to_csv(index=False))
+        report = convert(tables.get("url", raw), domain, data_path)
     except DataError as error:
         raise DataError(
             f"{error}\nIf {raw} is a broken copy, delete it, and it is downloaded again."

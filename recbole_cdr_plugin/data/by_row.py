@@ -55,7 +55,7 @@ def _parts(target: Interactions, rule: RowSplitConfig, random: np.random.RandomS
 
 
 def _held_out_sizes(sizes: np.ndarray, rule: RowSplitConfig) -> tuple[np.ndarray, np.ndarray]:
-    """RecBole's counts: a part with a share gets at least one row while training keeps one, the test first."""
+    """RecBole's counts: a part with a share gets a row while training keeps one, the test first."""
     if mode := rule.split.get("LS"):
         n_test = (sizes > 1) * (mode != "valid_only")
         return (sizes - n_test > 1) * (mode != "test_only"), n_test * 1

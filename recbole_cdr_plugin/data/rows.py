@@ -33,7 +33,8 @@ def held_out_rows(table: pa.Table, schema: Schema, known: Histories) -> HeldOut:
 
 def as_table(interactions: Interactions, users: Vocabulary, items: Vocabulary) -> pa.Table:
     ids = {USER: pc.take(users.ids, interactions.users - 1), ITEM: pc.take(items.ids, interactions.items - 1)}
-    return pa.table(ids | {RATING: interactions.values, TIME: interactions.times})
+    times = {} if interactions.times is None else {TIME: interactions.times}
+    return pa.table(ids | {RATING: interactions.values} | times)
 
 
 def is_among(held_out: HeldOut, had: Interactions) -> np.ndarray:
@@ -43,7 +44,7 @@ def is_among(held_out: HeldOut, had: Interactions) -> np.ndarray:
 
 def without_owned(held_out: HeldOut, schema: Schema) -> HeldOut:
     """An item that a user takes again is never listed, and its rating is known."""
-    is_owned = is_among(held_out, schema.owned(held_out.histories))
+    is_owned = is_among(held_out, schema.owned_in_target(held_out.histories.target))
     return replace(held_out, interactions=held_out.interactions.where(~is_owned))
 
 

@@ -49,8 +49,8 @@ def check_linked(domains: Domains) -> None:
     if not (in_source & in_target).any():
         examples = [domains.users.tokens[side.argmax()] for side in (in_source, in_target)]
         raise DataError(
-            f"{', '.join(domain.name for domain in domains.sources)} and {domains.target.name} share no users: "
-            f"their ids look like '{examples[0]}' and '{examples[1]}'. A user needs one id in both."
+            f"{', '.join(domain.name for domain in domains.sources)} and {domains.target.name} share "
+            f"no users: their ids look like '{examples[0]}' and '{examples[1]}'. A user needs one id in both."
         )
 
 

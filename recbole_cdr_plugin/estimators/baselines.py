@@ -7,13 +7,13 @@ from recbole_cdr_plugin.core.histories import Basis, HeldOut, Histories
 from recbole_cdr_plugin.estimators.factorization import Factorization
 from recbole_cdr_plugin.factors.model import UserEmbedding
 from recbole_cdr_plugin.fitting.context import Context
-from recbole_cdr_plugin.fitting.trend import best_half_life
 
 
 class Popularity(Factorization):
     """Items by their number of training interactions. RecBole's Pop counts batches."""
 
-    half_lives = np.inf
+    def fades(self, context: Context) -> bool:
+        return False
 
     def basis(self, histories: Histories) -> np.ndarray:
         return np.full(len(histories), Basis.same_for_all, np.uint8)
@@ -22,15 +22,13 @@ class Popularity(Factorization):
 class Trending(Popularity):
     """Popularity in which old interactions fade, with the half-life that predicted earlier periods best."""
 
-    def _choose_half_life(self, train: Histories, context: Context) -> None:
+    def fit(self, train: Histories, valid: HeldOut | None, context: Context) -> None:
         if train.target.times is None:
             raise DataError("Trending needs the target's times. Without them, use Popularity.")
-        self.half_life = best_half_life(train.target)
-        context.chosen |= {"half_life": self.half_life} if np.isfinite(self.half_life) else {}
+        super().fit(train, valid, context)
 
-    def refit(self, train: Histories, context: Context) -> None:
-        self._choose_half_life(train, context)
-        super().refit(train, context)
+    def fades(self, context: Context) -> bool:
+        return True
 
 
 class Mean(Popularity):

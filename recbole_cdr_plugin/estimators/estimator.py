@@ -31,6 +31,7 @@ class Estimator(Scorer):
     Config = ModelConfig
     objectives: tuple[str, ...] = ("ranking",)
     takes_histories = True
+    is_validated = True  # False for answers that exist for the test alone
 
     def __init__(self, config: Any, schema: Schema) -> None:
         self.config, self.schema = config, schema

@@ -19,16 +19,11 @@ from recbole_cdr_plugin.fitting.context import Context
 from recbole_cdr_plugin.fitting.trend import best_half_life, faded
 from recbole_cdr_plugin.scoring.inner_product import InnerProductScorer
 
-# Factors need more interactions than a list of bestsellers does, so theirs last this many times as long.
-HALF_LIVES_OF_FACTORS = 3.0
-
 
 class Factorization(Estimator, nn.Module):
     """Below `fit`, `refit` and `embed`, all histories are standardised."""
 
     source_basis: Basis | None = None  # of a user with source interactions only, if those are read
-    half_lives = HALF_LIVES_OF_FACTORS
-    half_life = np.inf  # of the target's interactions, as a share of them
     is_joint = False  # whether one factor model has both domains
     transfer_share: Tensor  # how far a cold user's embedding leaves the baseline's
     list_weight: Tensor  # for ratings: what one spread of the prediction adds to an item's log popularity
@@ -49,8 +44,7 @@ class Factorization(Estimator, nn.Module):
         self.valid_users = valid.histories.users if valid else np.zeros(0, int)
         if self.source_basis and "source" in self.recipe.standardizes:
             self.standardization.fit_sources(train.source)
-        self._choose_half_life(train, context)
-        train = self._standardized_training(train)
+        train = self._prepared(train, context)
         if valid:
             valid = HeldOut(
                 self.standardization(valid.histories), self.standardization.of_target(valid.interactions)
@@ -59,18 +53,18 @@ class Factorization(Estimator, nn.Module):
         context.chosen |= self.recipe.calibrate(self.eval(), train, valid)
 
     def refit(self, train: Histories, context: Context) -> None:
-        self._refit_stages(self._standardized_training(train), context)
+        self._refit_stages(self._prepared(train, context), context)
 
-    def _choose_half_life(self, train: Histories, context: Context) -> None:
-        if context.predicts_future and self.recipe.fades:
-            self.half_life = self.half_lives * best_half_life(train.target)
-            context.chosen |= {"half_life": round(self.half_life, 4)} if np.isfinite(self.half_life) else {}
+    def fades(self, context: Context) -> bool:
+        return context.predicts_future and self.recipe.fades
 
-    def _standardized_training(self, train: Histories) -> Histories:
+    def _prepared(self, train: Histories, context: Context) -> Histories:
         if "target" in self.recipe.standardizes:
             self.standardization.fit_target(train.target)
-        if np.isfinite(self.half_life):
-            train = replace(train, target=faded(train.target, self.half_life))
+        context.chosen.pop("half_life", None)
+        if self.fades(context) and np.isfinite(half_life := best_half_life(train.target)):
+            context.chosen["half_life"] = half_life
+            train = replace(train, target=faded(train.target, half_life))
         return self.standardization(train)
 
     def _refit_factors(

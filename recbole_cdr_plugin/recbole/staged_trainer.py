@@ -43,7 +43,11 @@ class StagedTrainer(PluginTrainer):
         context.verbose, context.show_progress = verbose, show_progress
         context.on_last_epochs = after_epoch if callback_fn else None
         context.validate = lambda scorer: self._validate(scorer, valid_data)
-        valid = model.schema.to_predict(split.valid) if valid_data and split.valid else None
+        valid = (
+            model.schema.to_predict(split.valid)
+            if valid_data and split.valid and model.estimator.is_validated
+            else None
+        )
         model.known = split.tuning
         relevant = valid and HeldOut(model.schema.relevant(valid.histories), valid.interactions)
         model.estimator.fit(self._likes(split.tuning), relevant or None, context)

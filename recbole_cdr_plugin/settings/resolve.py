@@ -175,15 +175,20 @@ def _recbole_keys(entry: ModelEntry, given: Mapping[str, Any]) -> set[str]:
 
 
 @cache
-def model_keys() -> set[str]:
-    """What some model, ours or RecBole's, takes."""
+def model_fields() -> dict[str, Any]:
+    """Those of all our models' configs."""
     configs: list[Any] = [
         *FACTOR_CONFIGS.values(),
         *BRIDGE_FIT_CONFIGS.values(),
         *(e.config for e in MODELS.values()),
     ]
-    ours = {key for config in configs for key in config.model_fields}
-    return ours | yaml_keys("overall") | yaml_keys("model/*") | {*run.TaskConfig.model_fields}
+    return {key: field for config in configs for key, field in config.model_fields.items()}
+
+
+@cache
+def model_keys() -> set[str]:
+    """What some model, ours or RecBole's, takes."""
+    return {*model_fields(), *yaml_keys("overall"), *yaml_keys("model/*")}
 
 
 def _unused(

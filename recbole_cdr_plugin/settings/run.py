@@ -195,7 +195,7 @@ class EvaluationConfig(Config):
     valid_metric: str = setting("RMSE", "What HyperTuning and early stopping go by.")
     eval_args: dict[str, Any] = setting(
         {"mode": "labeled"},
-        "RecBole's. Its mode may be uni999 or pop100 for sampled negatives. Its split and order split by row.",
+        "RecBole's. A mode such as uni999 or pop100 samples negatives. Its split and order split by row.",
     )
     average_over: Literal["user", "row"] = setting("user", "What a list metric is the mean over.")
     point_estimate: Literal["mean", "median"] = setting(

@@ -41,7 +41,7 @@ def _check_files(kind: str | None, asked: Mapping[str, bool], given: Mapping[str
     ]
     if unused or kind == "row":
         raise SettingsError(
-            f"test_file and valid_file bring their own split, so {(unused or ['split_by'])[0]} does not apply."
+            f"test_file and valid_file are the split, so {(unused or ['split_by'])[0]} does not apply."
         )
 
 

@@ -28,6 +28,11 @@ def yaml_keys(pattern: str) -> set[str]:
     return _found(r"(?m)^(\w+) *:", _recbole().glob(f"properties/{pattern}.yaml"))
 
 
+@cache
+def yaml_list_keys() -> set[str]:
+    return _found(r"(?m)^(\w+) *: *\[", _recbole().glob("properties/model/*.yaml"))
+
+
 def dataset_keys() -> set[str]:
     return yaml_keys("dataset/sample") | {"encoding", "numerical_features"}
 
