@@ -17,7 +17,9 @@ from recbole_cdr_plugin.converters.writer import check_domain_name, check_ids, w
 from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER, atomic_path
 from recbole_cdr_plugin.core.errors import DataError, SettingsError, unknown
 from recbole_cdr_plugin.core.phrases import WORDS, listed
+from recbole_cdr_plugin.tables.columns import locate_fields
 from recbole_cdr_plugin.tables.fields import checked_tables
+from recbole_cdr_plugin.tables.formats import open_table
 from recbole_cdr_plugin.tables.options import split_list
 from recbole_cdr_plugin.tables.reading import Reading
 
@@ -81,20 +83,19 @@ def _parse_options(options: dict[str, Any]) -> ConvertOptions:
 
 
 def _read(reading: Reading, domain: str | None, settings: ConvertOptions) -> tuple[pa.Table, list[Attribute]]:
-    attributes: list[Attribute] = []
-
-    def select_attributes() -> list[int]:
-        if domain is None and DOMAIN not in reading.positions:
-            raise SettingsError("Give --domain=NAME, or --domain_column=NAME to split the file into domains.")
-        if settings.is_attributes:
-            attributes.extend(choose_attributes(reading, split_list(settings.fields)))
-        positions = [attribute.position for attribute in attributes]
-        _note_unused_columns(reading, positions)
-        return positions
-
-    reading.select_others = select_attributes
     try:
-        table = gather(checked_tables(reading), [*reading.required, DOMAIN])
+        with open_table(reading) as read_columns:
+            locate_fields(reading.names, reading)
+            if domain is None and DOMAIN not in reading.positions:
+                raise SettingsError(
+                    "Give --domain=NAME, or --domain_column=NAME to split the file into domains."
+                )
+            attributes = (
+                choose_attributes(reading, split_list(settings.fields)) if settings.is_attributes else []
+            )
+            others = [attribute.position for attribute in attributes]
+            _note_unused_columns(reading, others)
+            table = gather(checked_tables(read_columns, others, reading), [*reading.required, DOMAIN])
     except DataError as error:
         if settings.kind or reading.positions or not reading.names:
             raise

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
+from functools import reduce
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +12,10 @@ from pyarrow.compute import match_substring_regex as matches
 
 LIST_MARK = "\x1f"  # ends each value of a list that is held as text
 LONGEST_NUMBER = 100
-ROUNDED_ID = r"^-?\d([.,]\d+[eE]\+?|[eE]\+)\d+$"  # 12e345 alone may be a hexadecimal id
+EXACT_FLOAT32, EXACT_FLOAT64 = 2.0**24, 2.0**53  # whole numbers from here up are rounded
+ROUNDED_ID = r"^\s*-?\d([.,]\d+[eE]\+?|[eE]\+)\d+\s*$"  # 12e345 alone may be a hexadecimal id
+DECIMAL_COMMA = r"^\s*[-+]?([\d.\pZ]*,\d+|\d+(\.\d{3}){2,})\s*$"
+DECIMALS_OR_THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 
 
 class AmbiguousCellError(Exception):
@@ -28,7 +32,7 @@ def cell_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, float) and value.is_integer():
-        return str(int(value)) if abs(value) < 2**53 else f"{value:.16E}"
+        return str(int(value)) if abs(value) < EXACT_FLOAT64 else f"{value:.16E}"
     if isinstance(value, int | Decimal) and not isinstance(value, bool):
         whole = Decimal(value).to_integral()
         if whole == value:
@@ -40,9 +44,10 @@ def cell_text(value: Any) -> str:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def column_of(values: Any) -> pa.Array:
+def column_of(values: Any, is_json: bool = False) -> pa.Array:
     """A list or a Series with its own type where it has just one, and otherwise as text."""
-    kinds = set(map(type, values)) if isinstance(values, list) or values.dtype == object else ()
+    is_untyped = isinstance(values, list) or values.dtype == object
+    kinds = set(map(type, values)) if is_untyped and not is_json else ()
     if not any(issubclass(kind, date | Decimal) for kind in kinds):  # Arrow would round all to the first
         with suppress(pa.ArrowException, OverflowError):
             column = pa.array(values, from_pandas=True)
@@ -59,20 +64,31 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def is_blank(cells: pa.Array) -> pa.Array:
-    return pc.equal(pc.utf8_trim_whitespace(as_text(cells)), "").fill_null(True)
+    if pa.types.is_floating(cells.type):
+        return cells.is_null(nan_is_null=True)
+    text = as_text(cells)
+    return pc.or_(pc.equal(text, ""), pc.utf8_is_space(text)).fill_null(True)
+
+
+def are_blank(columns: list[pa.Array]) -> pa.Array:
+    return reduce(pc.and_, map(is_blank, columns))
 
 
 def null_where(is_unusable: pa.Array, values: pa.Array) -> pa.Array:
     return pc.if_else(is_unusable, None, values) if is_unusable.true_count else values
 
 
+def may_hold(text: pa.Array, marks: bytes) -> bool:
+    """False if no cell has any of the `marks`, which is far quicker to tell than with a pattern."""
+    characters = bytes(text.buffers()[2] or b"")
+    return any(mark in characters for mark in marks)
+
+
 def as_ids(cells: pa.Array, trim: bool) -> pa.Array:
     ids = pa.nulls(len(cells), pa.string()) if pa.types.is_nested(cells.type) else as_text(cells)
-    trimmed = pc.utf8_trim_whitespace(ids)
-    characters = (trimmed.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-    if any(mark in characters for mark in b"+.,"):  # far quicker than the pattern
-        refuse_any(matches(trimmed, ROUNDED_ID), "is a number that has lost digits. Store ids as text.")
-    return null_where(pc.equal(trimmed, ""), trimmed if trim else ids)
+    if may_hold(ids, b"+.,"):
+        refuse_any(matches(ids, ROUNDED_ID), "is a number that has lost digits. Store ids as text.")
+    return null_where(is_blank(ids), pc.utf8_trim_whitespace(ids) if trim else ids)
 
 
 def as_numbers(cells: pa.Array, decimal: str | None) -> pa.Array:
@@ -81,9 +97,8 @@ def as_numbers(cells: pa.Array, decimal: str | None) -> pa.Array:
         numbers = cells.cast(pa.float64(), safe=False)
     else:
         text = as_text(cells)
-        numbers = _parse_numbers(
-            null_where(pc.greater(pc.binary_length(text), LONGEST_NUMBER), text), decimal
-        )
+        is_too_long = pc.greater(pc.binary_length(text), LONGEST_NUMBER)
+        numbers = _parse_numbers(null_where(is_too_long, text), decimal)
     return null_where(pc.invert(pc.is_finite(numbers)), numbers)
 
 
@@ -92,15 +107,17 @@ def _parse_numbers(text: pa.Array, decimal: str | None) -> pa.Array:
         return _with_point(text, ",", ".")
     with suppress(pa.ArrowInvalid):
         return text.cast(pa.float64())
-    if decimal or not matches(text, r"^\s*[-+]?([\d.\pZ]*,\d+|\d+(\.\d{3}){2,})\s*$").true_count:
+    if decimal or not matches(text, DECIMAL_COMMA).true_count:
         return _with_point(text, ".", ",")
-    is_unclear = matches(text, r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$")
-    refuse_any(is_unclear, "may have a decimal or a thousands mark. Give --decimal=comma or --decimal=point.")
+    cure = "Give --decimal=comma or --decimal=point."
+    refuse_any(matches(text, DECIMALS_OR_THOUSANDS), f"may have a decimal or a thousands mark. {cure}")
     return pc.coalesce(_with_point(text, ".", ","), _with_point(text, ",", "."))
 
 
 def _with_point(text: pa.Array, mark: str, thousands: str) -> pa.Array:
-    gap, text = f"[{thousands} \xa0\u202f]", pc.utf8_trim_whitespace(text)
-    number = rf"^[-+]?(([1-9]\d{{0,2}}({gap}\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    gap = f"[{thousands} \xa0\u202f]"
+    whole = rf"([1-9]\d{{0,2}}({gap}\d{{3}})+|\d+)"
+    number = rf"^[-+]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    text = pc.utf8_trim_whitespace(text)
     digits = pc.replace_substring_regex(pc.if_else(matches(text, number), text, None), gap, "")
     return pc.replace_substring(digits, mark, ".").cast(pa.float64())
