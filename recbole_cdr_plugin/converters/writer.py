@@ -16,8 +16,10 @@ from recbole_cdr_plugin.core.phrases import WORDS, counted, shown
 from recbole_cdr_plugin.core.vocabulary import PADDING
 from recbole_cdr_plugin.tables.fields import note_spaces
 from recbole_cdr_plugin.tables.reading import Reading
+from recbole_cdr_plugin.tables.values import may_hold
 
 ROWS_PER_WRITE = 1 << 18
+LEAST_WITH_EXPONENT = 1e10  # as Arrow writes floats
 # What pandas, and so stock RecBole, reads as a missing value, even in quotes.
 MISSING_WORDS = (
     *("NA", "N/A", "n/a", "<NA>", "#N/A", "#N/A N/A", "#NA", "NULL", "null", "None"),
@@ -44,7 +46,10 @@ def check_domain_name(name: str) -> None:
 
 def check_ids(field: str, ids: pa.Array, reading: Reading) -> None:
     """Refuse those of the distinct `ids` that an atomic file cannot hold, and note the risky ones."""
-    unfit = ids.filter(pc.or_(pc.match_substring_regex(ids, r"[\n\r\x00]"), pc.equal(ids, PADDING)))
+    is_unfit = pc.equal(ids, PADDING)
+    if may_hold(ids, b"\n\r\0"):
+        is_unfit = pc.or_(is_unfit, pc.match_substring_regex(ids, r"[\n\r\x00]"))
+    unfit = ids.filter(is_unfit)
     if len(unfit):
         first = unfit[0].as_py()
         cause = "it is RecBole's padding" if first == PADDING else "it has a line break or a NUL"
@@ -88,11 +93,12 @@ def _joined(text: pa.Array, separator: str) -> pa.Scalar:
 
 def _as_cells(column: pa.Array) -> pa.Array:
     """Arrow's own CSV writer quotes all text or none; people and tools expect bare ids in atomic files."""
-    text = column.cast(pa.string())
     if pa.types.is_floating(column.type):
-        return text
-    characters = (text.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-    if b'"' not in characters and b"\t" not in characters:
+        is_whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), LEAST_WITH_EXPONENT))
+        numbers = column if is_whole.false_count else column.cast(pa.int64())  # the same digits, far sooner
+        return numbers.cast(pa.string())
+    text = column.cast(pa.string())
+    if not may_hold(text, b'"\t'):
         return text
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
     return pc.if_else(pc.match_substring_regex(text, '["\t]'), quoted, text)

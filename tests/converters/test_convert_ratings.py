@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -225,3 +226,10 @@ def test_converting_imports_neither_torch_nor_recbole():
         "print({'torch', 'recbole', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("times", [[-5, 9_999_999_999], [3, 10_000_000_000], [3, 0.5]])
+def test_whole_numbers_are_written_as_floats_would_be(times):
+    convert(pd.DataFrame({USER: ["u", "v"], ITEM: "i", TIME: times}), "d")
+    written = [line.split("\t")[-1] for line in OUTPUT.read_text().splitlines()[1:]]
+    assert written == pa.array(times, pa.float64()).cast(pa.string()).to_pylist()
