@@ -29,6 +29,8 @@ def open_table(reading: Reading) -> Iterator[ReadColumns]:
     except UnicodeError as error:
         cure = "Name a file's encoding, as in --encoding=cp1252, or unpack it if it is an archive."
         raise DataError(f"{reading.label} is not valid Unicode ({error}). {cure}") from None
+    except RecursionError:
+        raise DataError(f"{reading.label} nests its values deeper than Python's recursion limit.") from None
     except FileNotFoundError:
         raise DataError(f"{reading.label} does not exist.") from None
     except (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid) as error:  # type: ignore[misc]
@@ -54,6 +56,7 @@ def _open(reading: Reading, stack: ExitStack) -> ReadColumns:
     reading.unit = "line"
     if not (opening := JSON_START.match(start)):
         return delimited.open_text(_blocks(start, text, reading), reading)
+    reading.is_json = True
     comments = opening["comments"]
     start = "\n" * comments.count("\n") + start.removeprefix(comments)  # the lines keep their numbers
     if opening["array"]:

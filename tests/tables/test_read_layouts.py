@@ -100,3 +100,17 @@ def test_years_periods_and_positions_stay_whatever_the_first_block_holds(times, 
     assert read("item_id,time\n" + "".join(f"i,{time}\n" for time in times), [ITEM]) == [
         ("i", t) for t in times
     ]
+
+
+def test_loose_json_is_mended_only_outside_its_strings():
+    assert read('{"item_id": "a\\" [NaN,}", "price": NaN,}', [ITEM]) == [('a" [NaN,}',)]
+
+
+def test_a_json_key_may_hold_a_quote():
+    assert read('{"the \\"id\\"": 1}', [ITEM], item_column='the "id"') == [("1",)]
+
+
+@pytest.mark.parametrize("depth", [300, 600, 900, 5000])
+def test_a_deeply_nested_id_is_refused(depth):
+    with pytest.raises(DataError):
+        read('{"item_id": ' + "[" * depth + "]" * depth + "}", [ITEM])
