@@ -198,5 +198,5 @@ def _holds_rows(row: str, width: int, dialect: Dialect) -> bool:
         return False
     leading = row.partition('"')[0].split(dialect.mark)[:width]
     places = [place for place, cell in enumerate(leading) if CODE.fullmatch(cell)]
-    full = [cells for cells in later if len(cells) >= width]
-    return any(all(not cells[place] or CODE.fullmatch(cells[place]) for place in places) for cells in full)
+    below_codes = [cells[place] for cells in later if len(cells) >= width for place in places]
+    return not places or any(map(CODE.fullmatch, below_codes))

@@ -114,3 +114,9 @@ def test_a_json_key_may_hold_a_quote():
 def test_a_deeply_nested_id_is_refused(depth):
     with pytest.raises(DataError):
         read('{"item_id": ' + "[" * depth + "]" * depth + "}", [ITEM])
+
+
+@pytest.mark.parametrize(("first", "second"), [("ann9,7", "bob,8"), ("ann,heat", "bob,up")])
+def test_two_stray_quotes_are_found_whatever_the_ids(first, second):
+    with pytest.raises(DataError, match="line 2: a stray quote"):
+        read(f'user_id,item_id,note\n{first},"Best\n{second},12"\n')
