@@ -49,7 +49,7 @@ def read_atomic(
     schema = pa.schema({name: types[name] for name in names if fields is None or name in fields})
     positions = sorted({0, *map(names.index, schema.names)})  # the first column tells a blank line
     reading.floats = [place for place in positions[1:] if header[names[place]] == "float"]
-    parts = [schema.empty_table()]
+    parts = []
     try:
         with open_table(reading) as read_columns:
             for batch, numbers in read_columns(positions):
@@ -63,7 +63,7 @@ def read_atomic(
                 parts.append(part.filter(pc.invert(are_blank(batch))) if may_be_blank else part)
     except DataError as error:
         raise DataError(f"{error} Options are for `cdr convert`, which can write the file anew.") from None
-    return pa.concat_tables(parts[1:] or parts)
+    return pa.concat_tables(parts or [schema.empty_table()])
 
 
 def _reading(path: Path, separator: str, encoding: str) -> Reading:

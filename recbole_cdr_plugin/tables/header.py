@@ -15,7 +15,7 @@ TOP_ROWS = 50
 ID_NAME = re.compile(r".ids?$")  # unlike "Movie" or "ISBN", no likely value
 TITLE_MARK = re.compile(r"[ #=]")
 DIGIT = re.compile(r"\d")
-CODE_OR_NUMBER = re.compile(r"\b[A-Z\d]{8,}\b(?<![A-Z]{8})|\d[\d.]*")
+CODE_OR_NUMBER = re.compile(r"\b[A-Z\d]{8,}\b(?<![A-Z]{8})|\d[\d.]*")  # B00X12AB9Z, not DOCUMENT
 Rows = list[list[str]]
 
 

@@ -66,7 +66,10 @@ def read_table(
 
 
 def read_ids(source: Any, field: str, options: ReadOptions = NO_OPTIONS) -> list[str]:
-    """The ids in `source`: a list, array or Series, or the `field` of a table, as `read_table` reads it."""
+    """The ids in `source`, which is a list, array or Series, or a table with `field`.
+
+    A table is read with `options`, and refused with the errors of `read_table`.
+    """
     if not (isinstance(source, str | PathLike) or hasattr(source, "columns")):
         source = list(source)
         if all(type(value) is str for value in source):
@@ -80,7 +83,8 @@ def read_ids(source: Any, field: str, options: ReadOptions = NO_OPTIONS) -> list
 def _refuse_unnamed(field: str, top: pa.Table, reading: Reading) -> None:
     for place in reading.unused:
         cells = top[str(place)].combine_chunks()
-        if matches(cells, rf"^\s*({LIKELY[field]})\s*$").true_count > is_blank(cells).false_count / 2:
+        n_likely = matches(cells, rf"^\s*({LIKELY[field]})\s*$").true_count
+        if n_likely > is_blank(cells).false_count / 2:
             name, word = shown(reading.names[place]), WORDS[field]
             cure = f"Give --{word}_column={name} to use it, or --{word}_column=none."
             raise DataError(f"{reading.label} has a column {name} that may be the {word}. {cure}")
