@@ -15,7 +15,7 @@ from recbole_cdr_plugin.settings.models import model_name
 NOT_PER_MODEL = (
     *("source_domain", "target_domain", "data_path", "test_ratio", "test_users", "split_seed", "threshold"),
     *("objective", "metrics", "topk", "warm_start", "eval_args", "user_matching"),
-    *("split_by", "test_from", "test_file", "valid_file", "average_over"),
+    *("split_by", "test_from", "test_file", "valid_file", "average_over", "success_events", "owned_events"),
 )
 OUTSIDE = "recbole_cdr_plugin.benchmark.outside:Outside"
 

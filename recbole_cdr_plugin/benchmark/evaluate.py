@@ -88,6 +88,8 @@ def evaluate(
             read_held_out(test_file, schema, options),
         )
     else:
+        if saved and lists is not None:
+            settings = {"threshold": saved.settings.get("threshold")} | settings
         config = _settings("rating" if lists is None else "ranking", {}, settings, (*KEYS, "threshold"))
         answers, training = read_answers(lists, predictions), _training_rows(saved, train_file, options)
         test = read_table(
@@ -149,7 +151,8 @@ def _settings(
 
 def _training_rows(saved: Snapshot | None, train_file: Any, options: ReadOptions) -> pa.Table:
     if saved:
-        return as_table(saved.known.target, saved.schema.users, saved.schema.target.items)
+        owned = saved.schema.owned_in_target(saved.known.target)
+        return as_table(owned, saved.schema.users, saved.schema.target.items)
     if train_file is None:
         return pa.table({USER: pa.array([], pa.string()), ITEM: pa.array([], pa.string())})
     return read_table(train_file, [USER, ITEM], [RATING, TIME], options)

@@ -64,6 +64,7 @@ def read_grid(grid: str | Path | Mapping[str, Any], overrides: Mapping[str, Any]
         written.pop("control", None)
     layout = {key: part.pop(key) for part in (written, given) for key in GRID_KEYS if key in part}
     tasks = task_entries(layout.get("tasks"), written, given)
+    given.pop("config_files", None)  # the tasks have read them
     models = model_entries(layout.get("models"), [task.name for task in tasks])
     shared = _common_settings(tasks)
     models += _missing_baselines(models, shared["objective"], tasks)
@@ -138,7 +139,7 @@ def _is_split_by_time(given: Mapping[str, Any]) -> bool:
 
 def _check_used(cells: list[Cell], keys: set[str]) -> None:
     """A key on the command line may be meant for some of the models, but not for none."""
-    for key in sorted(keys - {"config_files"}):
+    for key in sorted(keys):
         if all(key in cell.settings["unused_settings"] for cell in cells):
             raise SettingsError(f"{key} applies to no model of this grid, so it would be ignored.")
 

@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from recbole_cdr_plugin.converters.attributes import Attribute, choose_attributes, prepare_attributes
+from recbole_cdr_plugin.converters.dropping import parse_rules, without_dropped
 from recbole_cdr_plugin.converters.gathering import gather, numbers_of
 from recbole_cdr_plugin.converters.interactions import prepare_interactions
 from recbole_cdr_plugin.converters.options import ConvertOptions
 from recbole_cdr_plugin.converters.report import Report
 from recbole_cdr_plugin.converters.writer import check_domain_name, check_ids, write_atomic
-from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER, atomic_path
+from recbole_cdr_plugin.core.atomic import EVENT, EVENT_WEIGHT, ITEM, RATING, TIME, USER, atomic_path
 from recbole_cdr_plugin.core.errors import DataError, SettingsError, unknown
 from recbole_cdr_plugin.core.phrases import WORDS, listed
-from recbole_cdr_plugin.tables.columns import locate_fields
+from recbole_cdr_plugin.tables.columns import candidates, locate_fields
+from recbole_cdr_plugin.tables.events import EXAMPLE, parse_event_weights, weights_of
 from recbole_cdr_plugin.tables.fields import checked_tables
 from recbole_cdr_plugin.tables.formats import open_table
 from recbole_cdr_plugin.tables.options import split_list
@@ -56,8 +58,12 @@ def convert(
     kind = settings.kind or "inter"
     if domain is not None:
         check_domain_name(domain := str(domain))
-    optional = [DOMAIN] if settings.is_attributes else [RATING, TIME, DOMAIN]
-    reading = Reading(source, ID_FIELDS[kind], optional, settings)
+    weights = {} if settings.event_weights is None else parse_event_weights(settings.event_weights)
+    if settings.has_events:
+        reading = Reading(source, [USER, ITEM, EVENT], [TIME, DOMAIN], settings)
+    else:
+        optional = [DOMAIN] if settings.is_attributes else [RATING, TIME, DOMAIN]
+        reading = Reading(source, ID_FIELDS[kind], optional, settings)
     table, attributes = _read(reading, domain, settings)
 
     files, written = {}, {}
@@ -65,6 +71,9 @@ def convert(
         path = atomic_path(Path(data_path).expanduser(), name, kind)
         if isinstance(source, str | PathLike) and path.exists() and path.samefile(Path(source).expanduser()):
             raise DataError(f"{path} would overwrite its own source. Give another --domain or --data_path.")
+        if settings.has_events:
+            row_weights = weights_of(rows[EVENT].cast(pa.string()), weights, reading.label)
+            rows = rows.append_column(EVENT_WEIGHT, pa.array(row_weights, pa.float32()))
         if settings.is_attributes:
             files[path], written[name] = prepare_attributes(rows, path, attributes, reading)
         else:
@@ -95,6 +104,8 @@ def _read(reading: Reading, domain: str | None, settings: ConvertOptions) -> tup
             )
             others = [attribute.position for attribute in attributes]
             _note_unused_columns(reading, others)
+            if settings.drop is not None:
+                read_columns = without_dropped(read_columns, parse_rules(settings.drop), reading)
             table = gather(checked_tables(read_columns, others, reading), [*reading.required, DOMAIN])
     except DataError as error:
         if settings.kind or reading.positions or not reading.names:
@@ -112,6 +123,8 @@ def _note_unused_columns(reading: Reading, used: list[int]) -> None:
     if not unused:
         return
     reading.notes.append(f"Columns not used: {listed(unused)}.")
+    if RATING in reading.optional and set(candidates(reading.names, EVENT, reading)) & set(reading.unused):
+        reading.notes.append(f"All events count alike. To tell them apart, give --event_weights={EXAMPLE}.")
     for field in (RATING, TIME):
         word = WORDS[field]
         if field in reading.optional and field not in reading.positions:

@@ -10,7 +10,16 @@ from recbole_cdr_plugin.converters.filters import core_rows, latest_rows
 from recbole_cdr_plugin.converters.gathering import numbers_of
 from recbole_cdr_plugin.converters.report import Written
 from recbole_cdr_plugin.converters.writer import AtomicTable
-from recbole_cdr_plugin.core.atomic import FIELD_TYPES, ITEM, RATING, TIME, USER
+from recbole_cdr_plugin.core.atomic import (
+    EVENT,
+    EVENT_TYPES,
+    EVENT_WEIGHT,
+    FIELD_TYPES,
+    ITEM,
+    RATING,
+    TIME,
+    USER,
+)
 from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.core.phrases import counted
 from recbole_cdr_plugin.tables.reading import Reading
@@ -27,8 +36,9 @@ def prepare_interactions(
     if not in_core.any():
         raise DataError(f"--k_core leaves no rows for {path.name}. Give a smaller one.")
     distinct, kept = latest, in_core
-    if times is not None and not latest.all():
-        distinct = _distinct_moments(pairs, times, latest)
+    has_events = EVENT in table.column_names
+    if (times is not None or has_events) and not latest.all():
+        distinct = _distinct_moments(table, pairs, latest)
         kept = distinct if in_core.sum() == latest.sum() else distinct & np.isin(pairs, pairs[in_core])
     n_distinct, n_kept = int(distinct.sum()), int(kept.sum())
     reading.dropped.update(repeated=len(table) - n_distinct, k_core=n_distinct - n_kept)
@@ -43,14 +53,18 @@ def prepare_interactions(
     scale = ""
     if RATING in table.column_names:
         scale = "ratings from {min:g} to {max:g}".format(**pc.min_max(table[RATING]).as_py())
-    return AtomicTable(table, FIELD_TYPES), Written(path, n_kept, n_users, n_items, scale, path.exists())
+    if has_events:
+        strongest = table[EVENT][int(np.argmax(table[EVENT_WEIGHT].to_numpy()))]
+        scale = f"events, of which '{strongest}' makes an item owned unless owned_events says otherwise"
+    written = Written(path, n_kept, n_users, n_items, scale, path.exists())
+    return AtomicTable(table, FIELD_TYPES | EVENT_TYPES), written
 
 
-def _distinct_moments(pairs: np.ndarray, times: pa.ChunkedArray, latest: np.ndarray) -> np.ndarray:
-    """The last row of each pair and time. A later repeat must not erase what was known before it."""
+def _distinct_moments(table: pa.Table, pairs: np.ndarray, latest: np.ndarray) -> np.ndarray:
+    """The last row of each pair, time and event. A later repeat must not erase what was known before it."""
     repeated = np.flatnonzero(np.isin(pairs, pairs[~latest]))
-    columns = {"pair": pairs[repeated], "time": times.take(repeated), "row": repeated}
-    last_rows = pa.table(columns).group_by(["pair", "time"]).aggregate([("row", "max")])["row_max"]
+    keys = {field: table[field].take(repeated) for field in (TIME, EVENT) if field in table.column_names}
+    groups = pa.table(keys | {"pair": pairs[repeated], "row": repeated}).group_by(["pair", *keys])
     distinct = latest.copy()
-    distinct[last_rows.to_numpy()] = True
+    distinct[groups.aggregate([("row", "max")])["row_max"].to_numpy()] = True
     return distinct

@@ -1,7 +1,8 @@
 """What `cdr convert` takes beyond the reading options."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from recbole_cdr_plugin.core.errors import SettingsError
 from recbole_cdr_plugin.tables.options import ReadOptions, option, split_list
@@ -16,16 +17,29 @@ class ConvertOptions(ReadOptions):
     k_core: int | str | Sequence[int] | None = option(
         "Keep users and items with at least this many rows; 5,10 means 5 a user and 10 an item."
     )
+    event_weights: str | Mapping[str, float] | None = option(
+        "Read events in place of ratings, with these weights, as in view=1,cart=3,purchase=10."
+    )
+    drop: str | Mapping[str, Any] | None = option(
+        "Leave out the rows with these values, as in rating=0,-1 or status=returned."
+    )
     fields: str | Sequence[str] | None = option(
         "The attributes to keep, with a type where need be, as in title,genres:token_seq,year:token."
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("k_core", "rating_column", "time_column") if self.is_attributes else ("fields",):
+        of_interactions = ("k_core", "rating_column", "time_column", "event_column", "event_weights")
+        for name in of_interactions if self.is_attributes else ("fields",):
             if getattr(self, name) is not None:
                 raise SettingsError(f"--{name} does not apply to --kind={self.kind or 'inter'}.")
+        if self.has_events and str(self.rating_column).lower() != "none":
+            raise SettingsError("A domain has events or ratings. Give --event_weights or --rating_column.")
         self.least_rows()
+
+    @property
+    def has_events(self) -> bool:
+        return self.event_weights is not None or str(self.event_column).lower() != "none"
 
     @property
     def is_attributes(self) -> bool:

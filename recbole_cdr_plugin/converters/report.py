@@ -10,6 +10,7 @@ REASONS = {
     "blank": "blank",
     "header": "the header again",
     "bad": "bad, under --bad_rows=skip",
+    "by_value": "with a value of --drop",
     "other_domain": "of other domains",
     "repeated": "repeated (the latest counts)",
     "k_core": "of users or items below --k_core",

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 USER, ITEM, RATING, TIME = "user_id", "item_id", "rating", "timestamp"
+EVENT, EVENT_WEIGHT = "event", "event_weight"
 FIRST_UNIX_TIME = 1e8  # 1973; smaller times are positions or periods
 FIELD_TYPES = {USER: "token", ITEM: "token", RATING: "float", TIME: "float"}
+EVENT_TYPES = {EVENT: "token", EVENT_WEIGHT: "float"}
 
 
 def atomic_path(data_path: str | Path, domain: str, suffix: str = "inter") -> Path:

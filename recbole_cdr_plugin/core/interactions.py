@@ -58,9 +58,10 @@ class Interactions:
         _, from_end = np.unique(pairs[::-1], return_index=True)
         return self.where(np.sort(len(self) - 1 - from_end))
 
-    def strongest(self) -> "Interactions":
-        """Of a user's entries with one item, only the last that has the highest value."""
-        order = np.lexsort((np.nan_to_num(self.values, nan=np.inf), self.pairs))
+    def strongest(self, is_event: np.ndarray | bool = True) -> "Interactions":
+        """Of a user's entries with one item, only the last; of events, the last with the highest value."""
+        strengths = np.where(is_event, np.nan_to_num(self.values, nan=np.inf), 0)
+        order = np.lexsort((strengths, self.pairs))
         return self.where(np.sort(order[np.diff(self.pairs[order], append=-1) != 0]))
 
     @classmethod

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
+from recbole_cdr_plugin.core.atomic import EVENT, ITEM, RATING, TIME, USER
 
-WORDS = {USER: "user", ITEM: "item", RATING: "rating", TIME: "time", "domain": "domain"}
+WORDS = {USER: "user", ITEM: "item", RATING: "rating", TIME: "time", EVENT: "event", "domain": "domain"}
 
 
 def shown(value: object, limit: int = 60) -> str:

@@ -1,7 +1,7 @@
 """The schema of some domains: their ids, what counts as a like, and the attributes that a model reads."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,13 @@ class Describer:
         least = ABOVE_ZERO if self.task.objective == "ranking" else None
         if self.task.threshold and domain.has_ratings:
             (least,) = self.task.threshold.values()
-        return DomainSchema(domain.name, domain.items, domain.has_ratings, least, titles=self._titles(domain))
+        schema = DomainSchema(
+            domain.name, domain.items, domain.has_ratings, least, titles=self._titles(domain)
+        )
+        if not domain.events:
+            return schema
+        weights, least_owned, least_success = domain.events
+        return replace(schema, event_weights=weights, least_owned=least_owned, least_success=least_success)
 
     def _header(self, kind: str, domain: str) -> dict[str, str]:
         path = self.files.path(domain, kind)

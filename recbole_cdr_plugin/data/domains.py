@@ -1,6 +1,6 @@
 """Several domains' atomic files or DataFrames under one numbering of users."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,13 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_cdr_plugin.converters.download import ensure_domains
-from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
+from recbole_cdr_plugin.core.atomic import EVENT, EVENT_WEIGHT, ITEM, RATING, TIME, USER
 from recbole_cdr_plugin.core.errors import DataError, unknown
 from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.core.vocabulary import LooseVocabulary, Vocabulary
+from recbole_cdr_plugin.data.events import EventScale, check_event_settings, event_scale
 from recbole_cdr_plugin.data.files import AtomicFiles, file_stamp
 from recbole_cdr_plugin.data.linking import check_spellings
 from recbole_cdr_plugin.settings.run import DomainsConfig
+from recbole_cdr_plugin.tables.events import weights_of
 from recbole_cdr_plugin.tables.reader import read_table
 
 LARGEST_RATING = 1e15
@@ -31,13 +33,13 @@ class Domain:
     items: Vocabulary
     log: Interactions  # with its repeats; ones where there are neither ratings nor events
     has_ratings: bool
-    event_weights: dict[str, float] | None = None
+    events: EventScale | None = None
     is_listed: np.ndarray | bool = False  # which items the `.item` file adds, whether they have rows or not
 
     @cached_property
     def interactions(self) -> Interactions:
         """One for each user and item: the strongest event, or else the latest row."""
-        return self.log.strongest() if self.event_weights else self.log.latest()
+        return self.log.strongest() if self.events else self.log.latest()
 
     @property
     def counts(self) -> dict[str, Any]:
@@ -108,10 +110,10 @@ def load_domains(config: DomainsConfig, root: Path, frames: Mapping[str, Any], w
     stamps = [(path, file_stamp(path)) for path in (*paths, unrated) if path]
     key = repr([stamps, config.model_dump(exclude={"data_path"})])
     if frames:
-        return _load(files, names, frames, unrated, config.user_matching)
+        return _load(files, names, frames, unrated, config)
     if key not in _last_loaded:
         _last_loaded.clear()
-        _last_loaded[key] = _load(files, names, frames, unrated, config.user_matching)
+        _last_loaded[key] = _load(files, names, frames, unrated, config)
     return _last_loaded[key]
 
 
@@ -128,8 +130,10 @@ def _load(
     names: list[str],
     frames: Mapping[str, Any],
     unrated: Path | None,
-    matching: str | None,
+    config: DomainsConfig,
 ) -> Domains:
+    matching = config.user_matching
+
     def read(name: str) -> Columns:
         table = _frame_table(frames[name], files) if name in frames else _file_table(files.path(name), files)
         if not len(table):
@@ -149,7 +153,9 @@ def _load(
             more_items[-1] = [
                 ids.combine_chunks() for ids in files.read(unrated, [files.config.ITEM_ID_FIELD])
             ]
-        *sources, target = pool.map(_domain, names, tables, [users] * len(names), more_items)
+        scales = [event_scale(name, table, config) for name, table in zip(names, tables)]
+        check_event_settings(scales, config)
+        *sources, target = pool.map(_domain, names, tables, [users] * len(names), more_items, scales)
     del tables
     pa.default_memory_pool().release_unused()
     return Domains(users, tuple(sources), target)
@@ -158,7 +164,12 @@ def _load(
 def _frame_table(frame: Any, files: AtomicFiles) -> pa.Table:
     fields = files.config.fields
     frame = frame.rename(columns={name: field for field, name in fields.items()})
-    return read_table(frame, [USER, ITEM], [field for field in (RATING, TIME) if field in fields])
+    optional = [field for field in (RATING, TIME) if field in fields]
+    return read_table(frame, [USER, ITEM], optional + [EVENT] * _has_events(frame.columns, files))
+
+
+def _has_events(names: Collection[str], files: AtomicFiles) -> bool:
+    return EVENT in names and bool(getattr(files.config, "event_weights", None))
 
 
 def _file_table(path: Path, files: AtomicFiles) -> pa.Table:
@@ -170,6 +181,10 @@ def _file_table(path: Path, files: AtomicFiles) -> pa.Table:
         )
         if header.get(name, None if is_needed else wanted) != wanted:
             raise DataError(f"{path} has no {name}:{wanted} column. It has {', '.join(header)}.")
+    if EVENT in header and EVENT_WEIGHT in header:
+        fields = fields | {EVENT: EVENT, EVENT_WEIGHT: EVENT_WEIGHT}
+    elif _has_events(header, files):
+        fields = fields | {EVENT: EVENT}
     read = files.read(path, list(fields.values()))
     table = pa.table({field: read[name] for field, name in fields.items() if name in header})
     flaws = {f"no {fields[field]}": pc.equal(table[field], "") for field in (USER, ITEM)}
@@ -182,19 +197,23 @@ def _file_table(path: Path, files: AtomicFiles) -> pa.Table:
     return table
 
 
-def _domain(name: str, table: Columns, users: Vocabulary, more_items: list[pa.Array]) -> Domain:
+def _domain(
+    name: str, table: Columns, users: Vocabulary, more_items: list[pa.Array], events: EventScale | None
+) -> Domain:
     items = Vocabulary.sorted(table[ITEM].dictionary, *more_items)
 
     def numbers(field: str, vocabulary: Vocabulary) -> np.ndarray:
         return vocabulary.encode(table[field].dictionary)[table[field].indices.to_numpy()]
 
     values = table[RATING].to_numpy() if RATING in table else np.ones(len(table[USER]))
+    if events:
+        values = weights_of(pa.chunked_array([table[EVENT]]), events.weights, name)
     times = table[TIME].to_numpy(zero_copy_only=False) if TIME in table else None
     entries, shape = (numbers(USER, users), numbers(ITEM, items), values), (len(users), len(items))
     log = Interactions.from_entries(*entries, shape, times, keep_repeats=True)
     is_listed = np.zeros(len(items), bool)
     for ids in more_items:
         is_listed[items.encode(ids)] = True
-    domain = Domain(name, items, log, RATING in table, None, is_listed)
+    domain = Domain(name, items, log, RATING in table and not events, events, is_listed)
     domain.interactions  # noqa: B018  (worked out in this thread, while torch is imported)
     return domain

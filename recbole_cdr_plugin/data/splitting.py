@@ -61,7 +61,7 @@ def _whole(domains: Domains, schema: Schema, config: SplitConfig, predicts_futur
 
 
 def _with_file(split: Split, key: str, source: Any, hides: bool) -> Split:
-    """The file's rows reach no fit. Those for validation are left out of the test's lists."""
+    """The file's rows reach no fit. Those for validation are left out of lists; the test's change no list."""
     schema = split.schema
     try:
         table = read_held_out(source, schema)
@@ -78,10 +78,10 @@ def _with_file(split: Split, key: str, source: Any, hides: bool) -> Split:
         visible = hidden(histories.source, schema, held_out.interactions)
         is_changed = visible.counts < histories.source.counts
         held_out = replace(held_out, histories=replace(histories, source=visible, new_source=is_changed))
-    by_number = held_out.by_user_number(schema.n_users, schema.n_items)
-    split = replace(split, owned=split.owned.followed_by(schema.owned_in_target(by_number)))
     if key == "valid_file":
-        return replace(split, valid=HeldOut(held_out.histories, by_number.take(held_out.histories.users)))
+        by_number = held_out.by_user_number(schema.n_users, schema.n_items)
+        valid = HeldOut(held_out.histories, by_number.take(held_out.histories.users))
+        return replace(split, valid=valid, owned=split.owned.followed_by(schema.owned_in_target(by_number)))
     if split.valid and split.final is split.tuning:
         validated = split.valid.by_user_number(schema.n_users, schema.n_items)
         held_out = replace(held_out, excluded=validated.take(held_out.histories.users))

@@ -2,8 +2,7 @@
 
 import logging
 import sys
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -62,15 +61,20 @@ class RecBoleEstimator(Estimator):
     def fit(self, train: Histories, valid: HeldOut | None, context: Context) -> None:
         config = self.config
         init_seed(config["seed"], config["reproducibility"])
-        with context.stage("training") as stage, TemporaryDirectory() as folder:
+        with context.stage("training") as stage:
             loader = self._loader(self._build(train.both))
             self.trainer = trainer = self._trainer(context)
-            trainer.saved_model_file = str(Path(folder) / "best.pth")
+            best: dict[str, Any] = {}
+
+            def keep_best(*_: Any, **__: Any) -> None:
+                """RecBole's checkpoint pickles the model's class, which fails for one from a notebook."""
+                best.update(weights=deepcopy(self.model.state_dict()), others=self.model.other_parameter())
+
+            trainer._save_checkpoint = keep_best
             trainer.fit(loader, valid, show_progress=context.show_progress and sys.stderr.isatty())
-            if Path(trainer.saved_model_file).exists():  # our own file of a moment ago
-                best = torch.load(trainer.saved_model_file, config["device"], weights_only=False)
-                self.model.load_state_dict(best["state_dict"])
-                self.model.load_other_parameter(best["other_parameter"])
+            if best:
+                self.model.load_state_dict(best["weights"])
+                self.model.load_other_parameter(best["others"])
             for loss in trainer.train_loss_dict.values():
                 stage.record(loss)
 

@@ -2,19 +2,20 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
+from recbole_cdr_plugin.core.atomic import EVENT, ITEM, RATING, TIME, USER
 from recbole_cdr_plugin.core.errors import DataError, SettingsError, unknown
 from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.core.schema import DomainSchema
 from recbole_cdr_plugin.core.vocabulary import LooseVocabulary, Vocabulary, numbers_in
 from recbole_cdr_plugin.serving.scales import TrainedOn
 from recbole_cdr_plugin.serving.snapshot import Snapshot
+from recbole_cdr_plugin.tables.events import with_weights
 from recbole_cdr_plugin.tables.options import ReadOptions
 from recbole_cdr_plugin.tables.reader import read_ids, read_table
 
@@ -43,6 +44,9 @@ class Request:
     def add(self, history: Any, target_history: Any, trained_on: Mapping[str, TrainedOn]) -> None:
         """`history` is one table, or a mapping from source domains to tables. `trained_on` is by domain."""
         self.trained_on = trained_on
+        has_events = any(domain.event_weights for domain in (self.schema.target, *self.schema.sources))
+        if str(self.options.event_column).lower() != "none" and not has_events:
+            raise SettingsError("event_column does not apply: this model was trained without events.")
         if not self.schema.sources and history is not None:  # one domain has one kind of history
             if target_history is not None:
                 raise SettingsError("This model has one domain. Give history or target_history, not both.")
@@ -50,18 +54,27 @@ class Request:
         known = self.histories
         if history is not None:
             given = self._sources(history)
-            known = replace(known, source=self._joined(known.source, given), new_source=given.counts > 0)
+            source = self._joined(known.source, given, self.schema.sources)
+            known = replace(known, source=source, new_source=given.counts > 0)
         if target_history is not None:
             given = self._read(target_history, self.schema.target)
-            known = replace(known, target=self._joined(known.target, given), new_target=given.counts > 0)
+            target = self._joined(known.target, given, [self.schema.target])
+            known = replace(known, target=target, new_target=given.counts > 0)
         if known is not self.histories:
-            self.histories, self.owned = known, self._joined(self.owned, self.schema.owned(known))
+            self.histories, self.owned = known, self.owned.followed_by(self.schema.owned(known))
         if self.unknown_items:
             logger.warning(f"{self.unknown_items:,} history rows name unknown items, and are left out.")
 
-    def _joined(self, trained: Interactions, given: Interactions) -> Interactions:
-        keep_repeats = self.saved.settings["model"] == "DIFSR"
-        return trained.followed_by(given, keep_repeats) if len(trained) else given
+    def _joined(
+        self, trained: Interactions, given: Interactions, domains: Sequence[DomainSchema]
+    ) -> Interactions:
+        log = trained.followed_by(given, keep_repeats=True) if len(trained) else given
+        if self.saved.settings["model"] == "DIFSR":
+            return log
+        has_events = np.array([bool(domain.event_weights) for domain in domains])
+        if not has_events.any():
+            return log.latest()
+        return log.strongest(True if has_events.all() else has_events[self.schema.source_of(log.items)])
 
     def _sources(self, history: Any) -> Interactions:
         sources = self.schema.sources
@@ -87,22 +100,27 @@ class Request:
             required.insert(0, USER)
         expected = [TIME] if trained_on.has_unix_times is not None or settings["model"] == "DIFSR" else []
         expected += [RATING] if settings.get("threshold") and domain.has_ratings else []
-        table = self._table(history, required, [USER, RATING, TIME], expected)
+        strength = EVENT if domain.event_weights else RATING
+        table = self._table(history, required, [USER, strength, TIME], expected)
+        table = with_weights(table, domain.event_weights or {}, "The history")
         names, items = table.column_names, domain.items.encode(table[ITEM].to_pylist())
         users = self._places(table[USER].to_pylist()) if USER in names else np.zeros(len(table), np.int32)
         ratings = table[RATING].to_numpy() if RATING in names else np.full(len(table), np.nan)
-        if not domain.has_ratings:
+        if domain.has_ratings:
+            on_scale = slice(None) if is_rating else ratings > 0  # for ranking, 0 is no like on any scale
+            trained_on.check_ratings(users[on_scale], ratings[on_scale])
+        elif not domain.event_weights:
             ratings = np.where(ratings <= 0, ratings, np.nan)
-        on_scale = slice(None) if is_rating else ratings > 0  # for ranking, 0 is no like on any scale
-        trained_on.check_ratings(users[on_scale], ratings[on_scale])
         is_known = self.saved.arrays["item_basis"][items] > 0 if domain is self.schema.target else items > 0
         self.unknown_items += int(np.count_nonzero((users >= 0) & ~is_known))
         kept, times = (users >= 0) & is_known, None
         if TIME in names:
             times = table[TIME].to_numpy()[kept]
             trained_on.check_times(times)
-        shape, keep_repeats = (len(self.ids), len(domain.items)), settings["model"] == "DIFSR"
-        read = Interactions.from_entries(users[kept], items[kept], ratings[kept], shape, times, keep_repeats)
+        shape = len(self.ids), len(domain.items)
+        read = Interactions.from_entries(
+            users[kept], items[kept], ratings[kept], shape, times, keep_repeats=True
+        )
         return read if trained_on.has_unix_times is not None else replace(read, times=None)
 
     def _table(self, source: Any, required: list[str], optional: list[str], expected: list[str]) -> Any:

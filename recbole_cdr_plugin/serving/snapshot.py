@@ -12,7 +12,15 @@ from recbole_cdr_plugin.core.schema import Attribute, DomainSchema, Schema
 from recbole_cdr_plugin.core.vocabulary import LooseVocabulary, Vocabulary
 
 ATTRIBUTE_GROUPS = ("user_attributes", "item_attributes", "source_attributes")
-DOMAIN_FACTS = ("name", "has_ratings", "least_relevant", "same_items")
+DOMAIN_FACTS = (
+    "name",
+    "has_ratings",
+    "least_relevant",
+    "same_items",
+    "event_weights",
+    "least_owned",
+    "least_success",
+)
 Arrays = dict[str, np.ndarray]
 
 

@@ -102,6 +102,18 @@ class DomainsConfig(FilesConfig):
         'loose links ids that differ only in zeros, case, spaces or ".0", and exact keeps them apart. '
         "By default a run with many such ids stops.",
     )
+    event_weights: dict[str, float] | None = setting(
+        None, "Of an `event` field, as in {view: 1, purchase: 10}. By default those given to `convert`."
+    )
+    owned_events: Names | None = setting(None, "Those that take an item off lists. By default the strongest.")
+    success_events: Names | None = setting(None, "Those that are hits in a test. By default the strongest.")
+
+    @field_validator("event_weights", mode="before")
+    @classmethod
+    def _as_weights(cls, weights: Any) -> Any:
+        from recbole_cdr_plugin.tables.events import parse_event_weights
+
+        return None if weights is None else parse_event_weights(weights)
 
     @property
     def sources(self) -> list[str]:

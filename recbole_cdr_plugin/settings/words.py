@@ -22,7 +22,15 @@ TEXT_KEYS = (
     "encoding",
     *("USER_ID_FIELD", "ITEM_ID_FIELD", "RATING_FIELD", "TIME_FIELD"),
 )
-NAME_LIST_KEYS = ("source_domain", "metrics", "item_attributes", "user_attributes", "benchmark_filename")
+NAME_LIST_KEYS = (
+    "source_domain",
+    "metrics",
+    "item_attributes",
+    "user_attributes",
+    "benchmark_filename",
+    "owned_events",
+    "success_events",
+)
 CONSTANTS = {"true": True, "false": False, "none": None, "null": None, "~": None}
 
 

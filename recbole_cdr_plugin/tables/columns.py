@@ -2,7 +2,7 @@
 
 import re
 
-from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER
+from recbole_cdr_plugin.core.atomic import EVENT, ITEM, RATING, TIME, USER
 from recbole_cdr_plugin.core.errors import DataError, SettingsError
 from recbole_cdr_plugin.core.phrases import WORDS, listed, shown
 from recbole_cdr_plugin.tables.reading import Reading
@@ -15,6 +15,7 @@ USUAL_NAMES = {  # in groups, surest first; two columns from one group are a tie
     RATING: "rating; ratings overall y stars starrating bookrating userrating rate; score",
     TIME: "timestamp; unixreviewtime unixtime datetime eventtime createdat ratedat ts; "
     "time date reviewtime reviewdate ratingdate",
+    EVENT: "event; eventtype eventname; action actiontype behavior behaviortype behaviour interactiontype",
 }
 GAPS_AND_TYPE = re.compile(r"[\s\ufeff_.-]|:(token|float)(_seq)? *$")
 

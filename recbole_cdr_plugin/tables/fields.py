@@ -6,7 +6,7 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_cdr_plugin.core.atomic import RATING, TIME
+from recbole_cdr_plugin.core.atomic import EVENT, RATING, TIME
 from recbole_cdr_plugin.core.phrases import WORDS, counted, shown
 from recbole_cdr_plugin.tables import values
 from recbole_cdr_plugin.tables.reading import ReadColumns, Reading
@@ -48,7 +48,7 @@ def _parse(
         values.refuse_any(is_rounded, "has more digits than a float32 keeps.")
     if field == TIME:
         return times.parse(cells, numbers)
-    ids = values.as_ids(cells, trim=field == "domain" or reading.options.id_spaces == "trim")
+    ids = values.as_ids(cells, trim=field in ("domain", EVENT) or reading.options.id_spaces == "trim")
     if reading.has_half_characters:
         values.refuse_any(pc.match_substring(ids, "\ufffd"), "has a hex escape that is half a character.")
     return ids

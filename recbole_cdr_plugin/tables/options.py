@@ -25,6 +25,7 @@ class ReadOptions:
     item_column: str | None = option("The column of item ids.")
     rating_column: str | None = option("The column of ratings, or none to read no ratings.")
     time_column: str | None = option("The column of times, or none to read no times.")
+    event_column: str | None = option("The column of events, such as view and purchase, or none.")
     separator: str | None = option("What stands between cells: one or more characters, tab or space.")
     quotes: str | None = option('csv if " always encloses a cell, or text if it never does.', "csv", "text")
     decimal: str | None = option("The decimal mark: point or comma.", "point", "comma", ".", ",")

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from recbole_cdr_plugin.core.atomic import FIELD_TYPES, ITEM, RATING, TIME, USER
+from recbole_cdr_plugin.core.atomic import EVENT, EVENT_TYPES, FIELD_TYPES, ITEM, RATING, TIME, USER
 from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.core.phrases import WORDS, counted, shown
 from recbole_cdr_plugin.tables.columns import chosen_name, locate_fields
@@ -20,7 +20,10 @@ from recbole_cdr_plugin.tables.times import FIRST_SECOND, LAST_YEAR, TOP_NUMBERS
 from recbole_cdr_plugin.tables.values import ROUNDED_ID, is_blank, matches
 
 NO_OPTIONS = ReadOptions()
-TYPES = {field: pa.string() if kind == "token" else pa.float64() for field, kind in FIELD_TYPES.items()}
+TYPES = {
+    field: pa.string() if kind == "token" else pa.float64()
+    for field, kind in (FIELD_TYPES | EVENT_TYPES).items()
+}
 DATE = r"(19|20)\d{6}|(\d+|[A-Z][a-z]{2,8})[-/. ]\w+[-/., ]+\d+([ T,].*)?"
 UNIX_TIME = r"([6-9]|1\d)\d{8}(\d{3}){0,3}(\.\d+)?"
 LIKELY = {RATING: r"-?(\d\d?|100)([.,]\d+)?", TIME: f"{UNIX_TIME}|{DATE}"}
@@ -103,7 +106,7 @@ def _read_tidy_frame(frame: Any, required: Sequence[str], optional: Sequence[str
     columns = {}
     for field in present:
         values, kinds = cells[field], set(map(type, cells[field]))
-        if field in (USER, ITEM):
+        if field in (USER, ITEM, EVENT):
             values = list(map(str, values))
             is_tidy = kinds <= {str, int} and all(map(TIDY_ID.fullmatch, values))
         else:

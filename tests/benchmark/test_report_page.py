@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+import yaml
 from grid_fixtures import SMALL
 from synthetic import planted, write
 
@@ -38,7 +39,7 @@ def folder(tmp_path_factory):
     pytest.importorskip("matplotlib")
     root = tmp_path_factory.mktemp("report")
     source, target = (f.assign(user_id="00" + f["user_id"].str[1:]) for f in planted(60, 30, 6))
-    task = write(root / "data", source, target) | SMALL
+    task = write(root / "data", source, target) | yaml.safe_load(SMALL)
     cdr.convert(
         pd.DataFrame({"item_id": source["item_id"].unique(), "title": TITLE}),
         "books",

@@ -196,3 +196,17 @@ def test_each_task_describes_both_its_domains(number):
     for domain, entry in settings["downloads"].items():
         assert entry["url"].endswith(f"/reviews_{domain}_5.json.gz")
         assert entry["ratings"] >= 5 * max(entry["users"], entry["items"])
+
+
+def test_a_published_split_links_only_the_users_below_its_bound(server):
+    server.content = b"0\t0\t1\n1\t5\t1\n2\t0\t1\n"
+    settings = task(server, "films")
+    for entry in settings["downloads"].values():
+        folder = entry["url"].removesuffix(".json.gz")
+        entry.update(
+            url=f"{folder}/train.txt", valid=f"{folder}/valid.txt", test=f"{folder}/test.txt", shared_below=2
+        )
+    ensure_domains(settings)
+    for name in "films", "music":
+        assert read_atomic(atomic_path("data", name))["user_id"].to_pylist() == ["0", "1", f"{name}_2"]
+        assert Path(f"data/{name}/{name}.test.csv").read_text().split()[1:] == ["0,0", "1,5", f"{name}_2,0"]

@@ -48,7 +48,7 @@ def test_a_file_excuses_no_other_mistake(line):
 
 def test_a_grid_refuses_a_key_that_none_of_its_models_uses():
     with pytest.raises(cdr.CdrError, match="hidden_size applies to no model"):
-        cdr.run_benchmark(DOMAINS | {"models": ["CMF"], "hidden_size": 4})
+        cdr.run_benchmark(DOMAINS | {"models": ["CMF"]}, hidden_size=4)
 
 
 def test_names_and_ids_in_yaml_stay_text():
