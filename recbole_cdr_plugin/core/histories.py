@@ -68,6 +68,7 @@ class Basis(IntEnum):
     history = 4
     untrained = 5
     same_for_all = 6
+    paths = 7
 
 
 class ItemBasis(IntEnum):

@@ -31,7 +31,7 @@ class Interactions:
         times: np.ndarray | None = None,
     ) -> "Interactions":
         """From entries that are already sorted by user."""
-        starts = _starts(np.bincount(users, minlength=shape[0]))
+        starts = starts_of(np.bincount(users, minlength=shape[0]))
         return cls(starts, items.astype(np.int32), values.astype(np.float32), shape[1], times)
 
     @classmethod
@@ -137,7 +137,7 @@ class Interactions:
         ends = self.starts[users + 1]
         counts = ends - self.starts[users]
         counts = counts if latest is None else np.minimum(counts, latest)
-        starts = _starts(counts)
+        starts = starts_of(counts)
         index = np.arange(starts[-1]) + np.repeat(ends - starts[1:], counts)
         return self._picked(starts, index)
 
@@ -186,7 +186,7 @@ def _joined_times(parts: list[tuple[int, np.ndarray | None]]) -> np.ndarray | No
     return np.concatenate([np.full(length, np.nan) if times is None else times for length, times in parts])
 
 
-def _starts(counts: np.ndarray) -> np.ndarray:
+def starts_of(counts: np.ndarray) -> np.ndarray:
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])
     return starts

@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from recbole_cdr_plugin.core.content import ItemContent
 from recbole_cdr_plugin.core.histories import HeldOut, Histories
 from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.core.vocabulary import Vocabulary
@@ -35,6 +36,7 @@ class DomainSchema:
     least_relevant: float | None = None  # for ranking: a lower rating is no like
     same_items: bool = False  # of a source: an id that the target has too is one product
     titles: Vocabulary | None = None  # one for each item
+    content: ItemContent | None = None  # while training a model that reads it; it is not saved
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The schema of some domains: their ids, what counts as a like, and the attributes that a model reads."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from recbole_cdr_plugin.core.errors import DataError, SettingsError
 from recbole_cdr_plugin.core.schema import ABOVE_ZERO, Attribute, DomainSchema, Schema
 from recbole_cdr_plugin.core.vocabulary import Vocabulary
 from recbole_cdr_plugin.data.attributes import encode_attribute, rows_of_known_ids
+from recbole_cdr_plugin.data.content import content_fields, content_of
 from recbole_cdr_plugin.data.domains import Domain, Domains
 from recbole_cdr_plugin.data.files import AtomicFiles
 from recbole_cdr_plugin.settings.run import TaskConfig
@@ -30,6 +31,8 @@ class Describer:
         if self.task.threshold and not any(domain.has_ratings for domain in every):
             raise DataError("No domain has ratings to hold against the threshold.")
         *sources, target = map(self._domain, every)
+        if "content" in groups:
+            return self._with_content(Schema(domains.users, target, tuple(sources)))
         bare = Schema(domains.users, target, tuple(sources))
         found: dict[str, list[Attribute]] = {"user": [], "item": [], "source": []}
         for domain in every if "user" in groups else ():
@@ -50,6 +53,21 @@ class Describer:
         if self.task.threshold and domain.has_ratings:
             (least,) = self.task.threshold.values()
         return DomainSchema(domain.name, domain.items, domain.has_ratings, least, titles=self._titles(domain))
+
+    def _with_content(self, schema: Schema) -> Schema:
+        id_field, wanted = self.files.config.ITEM_ID_FIELD, getattr(self.model, "content_fields", None)
+        described, found = [], set[str]()
+        for domain in (schema.target, *schema.sources):
+            if types := content_fields(self._header("item", domain.name), id_field, wanted):
+                numbers, table = rows_of_known_ids(self.files, domain.name, "item", domain.items, list(types))
+                domain = replace(domain, content=content_of(table, types, numbers, len(domain.items)))
+            described.append(domain)
+            found.update(types)
+        if missing := sorted(set(wanted or ()) - found):
+            raise SettingsError(
+                f"content_fields names '{missing[0]}', which is no text or vector of any .item file."
+            )
+        return replace(schema, target=described[0], sources=tuple(described[1:]))
 
     def _header(self, kind: str, domain: str) -> dict[str, str]:
         path = self.files.path(domain, kind)

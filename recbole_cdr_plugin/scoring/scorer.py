@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from recbole_cdr_plugin.core.content import ItemContent
 from recbole_cdr_plugin.core.errors import SettingsError, TrainingError
 from recbole_cdr_plugin.core.histories import Basis, Histories
 from recbole_cdr_plugin.core.interactions import Interactions
@@ -14,6 +15,8 @@ Lists = tuple[np.ndarray, np.ndarray]  # item numbers and scores, [users, k]; it
 
 class Scorer:
     """Only `scores` must be given. Override the others where the model has a faster way."""
+
+    vectors_note = ""  # what users of `vectors` must know, if their product is not the whole score
 
     def scores(self, histories: Histories) -> np.ndarray:
         """Score every target item for a batch of users.
@@ -69,6 +72,10 @@ class Scorer:
     def vectors(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
         """The users' vectors and the items', whose inner product is the score in a list."""
         raise SettingsError("This model has no vectors to export.")
+
+    def with_items(self, content: ItemContent) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The state of this model with more items after its last, and a mask of those that it can score."""
+        raise SettingsError("Only CrossRank can list items that come after training.")
 
     def _batches(self, histories: Histories) -> Iterator[tuple[slice, np.ndarray]]:
         n_items = histories.target.n_items

@@ -73,6 +73,7 @@ class ModelConfig(Config):
     """The settings of a model. Subclass it and declare each with a type and a default."""
 
     # Which `.item` and `.user` files are read into the schema: "user", "item" and "source".
+    # With "content" beside "item", all domains' items are read as texts and vectors, not as attributes.
     reads: ClassVar[tuple[str, ...]] = ()
 
     def attribute_groups(self) -> tuple[str, ...]:

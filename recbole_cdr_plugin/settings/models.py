@@ -12,6 +12,7 @@ from typing import Any, Literal
 from recbole_cdr_plugin.core.errors import SettingsError, unknown
 from recbole_cdr_plugin.settings import bridges, factors
 from recbole_cdr_plugin.settings.base import ModelConfig
+from recbole_cdr_plugin.settings.crossrank import CrossRankConfig
 from recbole_cdr_plugin.settings.difsr import DIFSRConfig
 from recbole_cdr_plugin.settings.run import TaskConfig
 from recbole_cdr_plugin.settings.stock import keys_read_by, stock_models
@@ -79,6 +80,9 @@ def _built_in(path: str, kind: Kind, config: type[ModelConfig] = ModelConfig, **
 
 _TARGET_ONLY = "estimators.factorization:Factorization"
 MODELS = {
+    "CrossRank": _built_in(
+        "estimators.crossrank:CrossRank", "estimator", CrossRankConfig, objectives=RANKING, needs_source=True
+    ),
     "PTUPCDR": _built_in("bridges.meta:MetaBridge", "bridge", bridges.PTUPCDRConfig),
     "LinearBridge": _built_in("bridges.linear:LinearBridge", "bridge", bridges.LinearBridgeConfig),
     "EMCDR": _built_in("bridges.linear:MappingBridge", "bridge", bridges.EMCDRConfig),

@@ -1,0 +1,34 @@
+"""Work on a few users at a time, in threads."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numba
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+SCORES_PER_BATCH = 2_000_000  # users times items, so that a batch's proposal stays in the cache
+Result = TypeVar("Result")
+
+
+def batch_size(n_items: int) -> int:
+    """How many users get their proposal over `n_items` together."""
+    return min(max(SCORES_PER_BATCH // n_items, 8), 128)
+
+
+def map_batches(work: Callable[[np.ndarray], Result], users: np.ndarray, size: int) -> list[Result]:
+    """The results of `work` on runs of `size` users, in order."""
+    size = max(size, 1)
+    batches = [users[first : first + size] for first in range(0, len(users), size)]
+    n_threads = min(numba.config.NUMBA_NUM_THREADS, len(batches))  # type: ignore[attr-defined]
+    if n_threads <= 1:
+        return [work(batch) for batch in batches]
+    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(work, batches))
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
