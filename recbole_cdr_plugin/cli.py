@@ -76,6 +76,12 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
         type=Path,
         help="A file of item ids that may not be listed; with a user column, for those users.",
     )
+    recommend.add_argument(
+        "--reasons", type=int, default=0, help="Name this many history items for each listed one."
+    )
+    recommend.add_argument(
+        "--new_items", type=Path, help="A file of items that came after training, with their content."
+    )
     explain = command(_explain, "Show which source items PTUPCDR weighted for users.")
     for asking in (recommend, explain):
         who = asking.add_mutually_exclusive_group(required=True)
@@ -167,8 +173,13 @@ def _predict(arguments: argparse.Namespace) -> None:
 
 
 def _recommend(arguments: argparse.Namespace) -> None:
-    given = {name: getattr(arguments, name) for name in ("topk", "target_history", "allowed", "excluded")}
+    given = {
+        name: getattr(arguments, name)
+        for name in ("topk", "target_history", "allowed", "excluded", "reasons")
+    }
     model = api.Recommender(arguments.run, arguments.model)
+    if arguments.new_items:
+        model = model.with_items(arguments.new_items, ReadOptions(**_given(arguments, ReadOptions)))
     _answer(model.recommend(arguments.users or arguments.user, **given, **_asking(arguments)), arguments)
 
 

@@ -18,7 +18,7 @@ from recbole_cdr_plugin.core.atomic import ITEM, RATING, TIME, USER, atomic_path
 from recbole_cdr_plugin.core.errors import DataError, SettingsError, unknown
 from recbole_cdr_plugin.core.phrases import WORDS, listed
 from recbole_cdr_plugin.tables.fields import checked_tables
-from recbole_cdr_plugin.tables.options import split_list
+from recbole_cdr_plugin.tables.options import ReadOptions, split_list
 from recbole_cdr_plugin.tables.reading import Reading
 
 if TYPE_CHECKING:
@@ -70,6 +70,17 @@ def convert(
     write_atomic(files)
     columns = {field: reading.names[place] for field, place in reading.positions.items()}
     return Report(reading.label, columns, +reading.dropped, written, list(dict.fromkeys(reading.notes)))
+
+
+def read_items(source: Any, options: ReadOptions) -> tuple[pa.Table, dict[str, str]]:
+    """A table of items as `convert` would write it, and each field's RecBole type."""
+    settings = ConvertOptions(
+        **{option.name: getattr(options, option.name) for option in fields(ReadOptions)}, kind="item"
+    )
+    reading = Reading(source, ID_FIELDS["item"], [], settings)
+    table, attributes = _read(reading, "items", settings)
+    prepared, _ = prepare_attributes(table, Path(), attributes, reading)
+    return prepared.table, prepared.types
 
 
 def _parse_options(options: dict[str, Any]) -> ConvertOptions:

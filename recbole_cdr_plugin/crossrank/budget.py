@@ -13,6 +13,7 @@ class Budget:
     window: int  # target rows of one user that one of their rows is paired with
     n_examples: int  # validation users of one kind, over all folds
     n_steps: int  # of training one meta network
+    n_late_folds: int = 0  # further cuts in a refit, which has later rows
 
     @property
     def quota(self) -> int:
@@ -25,7 +26,7 @@ SMALL = Budget(128, 32, n_sweeps=6, n_folds=6, n_neighbours=100, window=300, n_e
 MEDIUM = Budget(64, 32, n_sweeps=4, n_folds=4, n_neighbours=64, window=100, n_examples=6000, n_steps=700)
 LARGE = Budget(64, 16, n_sweeps=4, n_folds=2, n_neighbours=48, window=48, n_examples=4000, n_steps=400)
 # Each cut shows other trends, so with times more is gained from cuts than from width.
-SMALL_WITH_TIMES = replace(SMALL, width=64, n_sweeps=4, n_folds=10)
+SMALL_WITH_TIMES = replace(SMALL, width=64, n_sweeps=4, n_folds=10, n_late_folds=2)
 # A few thousand rows support neither wide factors nor long training.
 TINY = replace(SMALL, width=32, narrow_width=8, n_folds=5, n_steps=200)
 

@@ -1,6 +1,6 @@
 """What the meta network learns from: a fold's held-out items, each user's among a sample of the others."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -44,11 +44,12 @@ def draw_examples(
 ) -> list[Examples]:
     """Examples of at most `quota` users of each kind, in batches. `paths` must not have seen `held_out`."""
     is_known = paths.is_known
-    held_out = HeldOut(held_out.histories, held_out.interactions.where(is_known[held_out.interactions.items]))
+    held_out = _answerable(held_out, schema, is_known)
     held_out = held_out.take(_choose_users(held_out, quota, rng))
-    owned = schema.owned(held_out.histories)
+    # Viewed items too: the histories keep one row of a pair, so no view in them is ever seen to be bought.
+    owned = held_out.histories.target.followed_by(schema.owned(held_out.histories))
     wanted = _without(held_out.interactions, owned)
-    items, labels = _place_held_out(wanted, paths.layout.mean_values[1], rng)
+    items, labels = _place_held_out(wanted, paths.layout.target_mean, rng)
     offsets = rng.random(len(held_out))
 
     def draw(users: np.ndarray) -> Examples:
@@ -63,6 +64,14 @@ def draw_examples(
         return Examples(held_out.histories.users[users], query.features, features, labels[users], log_weights)
 
     return map_batches(draw, np.flatnonzero(wanted.counts), batch_size(paths.n_items))
+
+
+def _answerable(held_out: HeldOut, schema: Schema, is_known: np.ndarray) -> HeldOut:
+    """The successes on items that the paths can score, weighed like training rows."""
+    held_out = schema.to_predict(held_out)
+    rows = held_out.interactions
+    rows = replace(rows.where(np.isin(rows.items, np.flatnonzero(is_known))), n_items=len(is_known))
+    return HeldOut(held_out.histories, schema.relevant(replace(held_out.histories, target=rows)).target)
 
 
 def _without(rows: Interactions, owned: Interactions) -> Interactions:

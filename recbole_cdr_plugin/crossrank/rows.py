@@ -76,7 +76,8 @@ class Layout:
     source_columns: np.ndarray
     n_targets: int
     clock: np.ndarray  # quantiles of the target's times; empty without times
-    mean_values: np.ndarray  # of the source and of the target
+    source_means: np.ndarray  # for each source item, the mean value in its domain
+    target_mean: float
 
     @classmethod
     def fit(cls, train: Histories, schema: Schema, has_times: bool) -> "Layout":
@@ -85,8 +86,12 @@ class Layout:
         source_columns = np.where(schema.twins > 0, schema.twins, own_columns)
         times = np.sort(known_times(train.target)) if has_times else np.zeros(0)
         clock = times[np.linspace(0, len(times) - 1, CLOCK_TICKS).astype(np.int64)] if len(times) else times
-        mean_values = np.array([_mean_value(train.source), _mean_value(train.target)])
-        return cls(source_columns, schema.n_items, clock, mean_values)
+        values, domains = _values_of(train.source), schema.source_of(train.source.items)
+        means = np.array(
+            [_mean(values[domains == domain]) for domain in range(len(schema.sources))], np.float32
+        )
+        source_means = means[schema.source_of(np.arange(schema.n_source_items))]
+        return cls(source_columns, schema.n_items, clock, source_means, _mean(_values_of(train.target)))
 
     @property
     def n_columns(self) -> int:
@@ -112,8 +117,8 @@ class Layout:
             return merged
 
         columns = merge(self.source_columns[source.items], target.items, np.int32)
-        source_mean, target_mean = self.mean_values
-        strengths = merge(strengths_of(source, source_mean), strengths_of(target, target_mean), np.float32)
+        source_strengths = strengths_of(source, self.source_means[source.items])
+        strengths = merge(source_strengths, strengths_of(target, self.target_mean), np.float32)
         ages = merge(self._ages(source), self._ages(target), np.float32)
         target_starts = starts[:-1] + source.counts
         return JointRows(starts, target_starts, columns, strengths, ages, self.n_targets, self.n_columns)
@@ -125,9 +130,10 @@ class Layout:
         return 1 - np.searchsorted(self.clock, rows.times, "right") / len(self.clock)
 
 
-def strengths_of(rows: Interactions, mean_value: float) -> np.ndarray:
+def strengths_of(rows: Interactions, mean_value: float | np.ndarray) -> np.ndarray:
     """A root, so that a purchase worth ten views does not drown a history of views."""
-    relative = np.where(np.isnan(rows.values), 1, rows.values / mean_value)
+    values = _values_of(rows)
+    relative = np.where(np.isnan(values), 1, values / mean_value)
     return np.sqrt(np.maximum(relative, LEAST_STRENGTH**2))
 
 
@@ -135,6 +141,11 @@ def known_times(rows: Interactions) -> np.ndarray:
     return np.zeros(0) if rows.times is None else rows.times[np.isfinite(rows.times)]
 
 
-def _mean_value(rows: Interactions) -> float:
-    values = rows.values[rows.values > 0]
+def _values_of(rows: Interactions) -> np.ndarray:
+    """The weights of events, or else the ratings."""
+    return rows.values if rows.weights is None else rows.weights
+
+
+def _mean(values: np.ndarray) -> float:
+    values = values[values > 0]
     return float(values.mean(dtype=float)) if len(values) else 1.0

@@ -40,9 +40,9 @@ class Trainer:
         self.terms = self.encoder.encode(content)
         self.examples: list[Examples] = []
 
-    def add_folds(self, train: Histories, n_folds: int, context: Context) -> None:
+    def add_folds(self, train: Histories, n_folds: int, context: Context, prefix: str = "") -> None:
         """Hold rows of `train` out, fit the paths without them, and keep them as examples."""
-        with context.stage("folds") as stage:
+        with context.stage(f"{prefix}folds") as stage:
             for fold in stage.progress(self._folds(train, n_folds, stage.random), unit="fold"):
                 if len(fold.histories.target) and len(fold.interactions):
                     self.add_examples(self._fit_paths(fold.histories, stage.random), fold, stage.random)

@@ -30,7 +30,7 @@ class CrossRank(Estimator):
     _pending: tuple[Trainer, HeldOut] | None = None
 
     def fit(self, train: Histories, valid: HeldOut | None, context: Context) -> None:
-        trainer = Trainer(self.config, self.schema, train, getattr(context, "predicts_future", True))
+        trainer = Trainer(self.config, self.schema, train, context.predicts_future)
         trainer.add_folds(train, trainer.budget.n_folds - (valid is not None), context)
         self.model = trainer.fit(train, context)
         self._pending = None if valid is None else (trainer, valid)
@@ -42,6 +42,8 @@ class CrossRank(Estimator):
         with context.stage("last fold") as stage:
             trainer.add_examples(self.model.paths, valid, stage.random)
         del self.model  # to free its memory for the next
+        if trainer.budget.n_late_folds:
+            trainer.add_folds(train, trainer.budget.n_late_folds, context, "late ")
         self.model = trainer.fit(train, context, "final ")
 
     def scores(self, histories: Histories) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A trained model, asked and answering in the user's own ids."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from recbole_cdr_plugin.core.histories import Basis, Histories, ItemBasis
 from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.scoring.median import as_medians
 from recbole_cdr_plugin.scoring.scorer import Lists, best_of
+from recbole_cdr_plugin.serving.because import because
 from recbole_cdr_plugin.serving.loading import load_scorer
 from recbole_cdr_plugin.serving.request import Request, ids_or_table
 from recbole_cdr_plugin.serving.saved import load_snapshot
@@ -100,6 +102,7 @@ class Recommender:
         allowed: Any = None,
         excluded: Any = None,
         options: ReadOptions = NO_OPTIONS,
+        reasons: int = 0,
     ) -> pd.DataFrame:
         """List each distinct user's best items, less those they have.
 
@@ -108,15 +111,19 @@ class Recommender:
             topk: The most items in a list.
             allowed: The only items that may be listed, as ids or a table; by user if it has users.
             excluded: Items that may not be listed, likewise.
+            reasons: How many history items to name for each listed one.
 
         Returns:
-            user_id, rank, item_id, score and basis, and title if training had titles.
+            user_id, rank, item_id, score and basis, and title if training had titles. With `reasons` also
+            because: the ids whose removal lowers the score most, joined by "|", or "trending".
 
         Raises:
             CdrError: As `predict` does, and if users times topk is above 200 million.
         """
-        if isinstance(topk, bool) or not isinstance(topk, int | np.integer) or topk < 1:
-            raise SettingsError(f"topk must be a whole number of at least 1, not {topk!r}.")
+        _check_whole("topk", topk, 1)
+        _check_whole("reasons", reasons, 0)
+        if reasons:
+            self._check_takes_histories("give reasons")
         if self.settings["objective"] == "rating" and "scorer.list_weight" not in self.saved.arrays:
             self._warn(
                 "This model lists by predicted rating alone, which is poor. Train with --objective=ranking."
@@ -127,7 +134,8 @@ class Recommender:
             raise SettingsError(
                 f"One call lists at most {MOST_LISTED:,} items. Ask for fewer users at a time."
             )
-        lists, scores = self._lists(request, histories, topk, allowed, excluded)
+        lists_of = self._lister(request, topk, allowed, excluded)
+        lists, scores = lists_of(histories)
         rows, places = lists.nonzero()
         items, target = lists[rows, places], self.schema.target
         columns = {
@@ -137,9 +145,27 @@ class Recommender:
             "basis": LABELS[self._scorer.basis(histories)[rows], self._item_basis[items]],
             **({"title": target.titles.tokens[items]} if target.titles else {}),
         }
+        if reasons:
+            columns["because"] = because(self._scorer, self.schema, histories, lists, lists_of, reasons)
         return _answer(request, rows, columns)
 
-    def _lists(self, request: Request, histories: Histories, topk: int, allowed: Any, excluded: Any) -> Lists:
+    def with_items(self, items: Any, options: ReadOptions = NO_OPTIONS) -> "Recommender":
+        """A copy of this model that can also list new items, by their content.
+
+        Args:
+            items: A table with item_id and the fields of the target's `.item` file.
+
+        Raises:
+            CdrError: If the table cannot be read, or the model reads no content.
+        """
+        from recbole_cdr_plugin.serving.new_items import with_new_items
+
+        return Recommender(with_new_items(self.saved, self._scorer, items, options), self._model)
+
+    def _lister(
+        self, request: Request, topk: int, allowed: Any, excluded: Any
+    ) -> Callable[[Histories], Lists]:
+        """What makes the request's lists, under its filters, from a history for each of its users."""
         listable, barred = self._item_basis != ItemBasis.untrained, request.owned
         if excluded is not None:
             found = request.items_of(excluded, "excluded")
@@ -149,9 +175,12 @@ class Recommender:
                 listable &= ~found
         found = listable if allowed is None else request.items_of(allowed, "allowed")
         if not isinstance(found, Interactions):
-            return self._scorer.top_k(histories, topk, barred, listable & found)
+            mask = listable & found
+            return lambda histories: self._scorer.top_k(histories, topk, barred, mask)
         own = found.where(listable[found.items] & ~np.isin(found.pairs, barred.pairs))
-        return best_of(replace(own, values=self._scorer.list_scores(histories, own.users, own.items)), topk)
+        return lambda histories: best_of(
+            replace(own, values=self._scorer.list_scores(histories, own.users, own.items)), topk
+        )
 
     def explain(self, users: Any, history: Any = None, options: ReadOptions = NO_OPTIONS) -> pd.DataFrame:
         """Show which source items PTUPCDR's encoder read.
@@ -182,13 +211,15 @@ class Recommender:
     def vectors(self) -> tuple[pa.Table, pa.Table]:
         """The users and the items with a `vector` each, whose inner product is `recommend`'s score.
 
-        The user with a null id is the fallback for unknown users.
+        The user with a null id is the fallback for unknown users. CrossRank's vectors are one of its paths.
 
         Raises:
             CdrError: If the model has no vectors.
         """
         known, listable = self.schema.relevant(self.saved.known), np.flatnonzero(self._item_basis)
         user_vectors, item_vectors = self._scorer.vectors(known)
+        if self._scorer.vectors_note:
+            logger.warning(self._scorer.vectors_note)
         users = {
             USER: pa.concat_arrays([pa.nulls(1, pa.large_string()), self.schema.users.ids]),
             "vector": _vector_column(user_vectors),
@@ -199,6 +230,12 @@ class Recommender:
             "vector": _vector_column(item_vectors[listable]),
         }
         return pa.table(users), pa.table(items)
+
+    def _check_takes_histories(self, purpose: str) -> None:
+        if not getattr(self._scorer, "takes_histories", True):
+            raise SettingsError(
+                f"{self.settings['model']} knows only its training rows, and cannot {purpose}."
+            )
 
     def _warn(self, text: str) -> None:
         if not self._has_warned:
@@ -214,10 +251,7 @@ class Recommender:
         """Also gives the histories as the scorer takes them."""
         request = Request(self.saved, ids, options)
         if history is not None or target_history is not None:
-            if not getattr(self._scorer, "takes_histories", True):
-                raise SettingsError(
-                    f"{self.settings['model']} knows only its training rows, and cannot take a history."
-                )
+            self._check_takes_histories("take a history")
             request.add(history, target_history, self._trained_on)
         return request, self.schema.relevant(request.histories)
 
@@ -231,6 +265,11 @@ class Recommender:
         return {
             name: TrainedOn(name, part) for name, part in (parts | {schema.target.name: known.target}).items()
         }
+
+
+def _check_whole(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise SettingsError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def _answer(request: Request, rows: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:

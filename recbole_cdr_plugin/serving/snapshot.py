@@ -35,7 +35,7 @@ class Snapshot:
             texts[f"items{number}"] = domain.items
             texts |= {f"titles{number}": domain.titles} if domain.titles else {}
         for name, vocabulary in texts.items():
-            snapshot.add(name, dict(zip(("text", "starts"), vocabulary.to_arrays())))
+            snapshot.add_vocabulary(name, vocabulary)
         for name, side in ("source", known.source), ("target", known.target):
             snapshot.add(
                 name, {"starts": side.starts, "items": side.items, "values": side.values, "times": side.times}
@@ -48,6 +48,9 @@ class Snapshot:
 
     def add(self, group: str, arrays: dict[str, Any]) -> None:
         self.arrays |= {f"{group}.{name}": array for name, array in arrays.items() if array is not None}
+
+    def add_vocabulary(self, group: str, vocabulary: Vocabulary) -> None:
+        self.add(group, dict(zip(("text", "starts"), vocabulary.to_arrays())))
 
     def group(self, group: str) -> Arrays:
         prefix = f"{group}."
