@@ -22,7 +22,7 @@ from recbole_cdr_plugin.tables.columns import candidates, locate_fields
 from recbole_cdr_plugin.tables.events import EXAMPLE, parse_event_weights, weights_of
 from recbole_cdr_plugin.tables.fields import checked_tables
 from recbole_cdr_plugin.tables.formats import open_table
-from recbole_cdr_plugin.tables.options import split_list
+from recbole_cdr_plugin.tables.options import ReadOptions, split_list
 from recbole_cdr_plugin.tables.reading import Reading
 
 if TYPE_CHECKING:
@@ -81,6 +81,17 @@ def convert(
     write_atomic(files)
     columns = {field: reading.names[place] for field, place in reading.positions.items()}
     return Report(reading.label, columns, +reading.dropped, written, list(dict.fromkeys(reading.notes)))
+
+
+def read_items(source: Any, options: ReadOptions) -> tuple[pa.Table, dict[str, str]]:
+    """A table of items as `convert` would write it, and each field's RecBole type."""
+    settings = ConvertOptions(
+        **{option.name: getattr(options, option.name) for option in fields(ReadOptions)}, kind="item"
+    )
+    reading = Reading(source, ID_FIELDS["item"], [], settings)
+    table, attributes = _read(reading, "items", settings)
+    prepared, _ = prepare_attributes(table, Path(), attributes, reading)
+    return prepared.table, dict(prepared.types)
 
 
 def _parse_options(options: dict[str, Any]) -> ConvertOptions:
