@@ -1,6 +1,6 @@
 # The CDRIB paper's split of Amazon 2014, for cold users (Cao et al., ICDE 2022), for `cdr benchmark`: our models beside the published figures.
 objective: ranking
-models: [PTUPCDR, LinearBridge, EMCDR, CMF]
+models: [CrossRank, PTUPCDR, LinearBridge, EMCDR, CMF]
 control: False
 tasks:
   - name: Sport

@@ -144,11 +144,17 @@ def _given(arguments: argparse.Namespace, options: Any) -> dict[str, Any]:
 
 
 def _demo(arguments: argparse.Namespace) -> None:
+    from recbole_cdr_plugin.runs.demo import demo_lists
     from recbole_cdr_plugin.runs.run import printed
 
     print("MovieLens-100k: predicting dramas for users known only by their other films.", file=sys.stderr)
     _console.setLevel(logging.WARNING)
-    print(printed(api.demo(**arguments.settings)))
+    print(printed(api.demo(**arguments.settings)), flush=True)
+    print("\nCrossRank's dramas for two new users, who bring five other films each:", file=sys.stderr)
+    folders = {
+        key: arguments.settings[key] for key in ("data_path", "output_dir") if key in arguments.settings
+    }
+    print(demo_lists(**folders).to_string())
 
 
 def _convert(arguments: argparse.Namespace) -> None:

@@ -66,7 +66,7 @@ def complete(
         SettingsError: For a wrong key, value or combination.
     """
     given = {key: str(value) if isinstance(value, Path) else value for key, value in given.items()}
-    name = model_name(given.pop("model", None) or ("PTUPCDR" if is_cross_domain(given) else "BPR"))
+    name = model_name(given.pop("model", None) or _default_model(given))
     entry, dataset = find_model(name), given.pop("dataset", None)
     _check_domains(name, entry, given, dataset)
     where = {} if is_cross_domain(given) else {"dataset": str(dataset or "ml-100k")}
@@ -90,6 +90,16 @@ def complete(
     _check_ratings_stay_raw(settings)
     unused = _unused(name, given, used | passed, shared, other_keys)
     return {"model": name, **where, **settings, "unused_settings": unused}
+
+
+def _default_model(given: Mapping[str, Any]) -> str:
+    """CrossRank makes the best lists. Ratings, or a setting that only a bridge has, ask for PTUPCDR."""
+    if not is_cross_domain(given):
+        return "BPR"
+    if str(given.get("objective")).lower() != "ranking":
+        return "PTUPCDR"
+    of_bridge = MODELS["PTUPCDR"].config_class(run.TaskConfig(objective="ranking")).model_fields.keys()
+    return "PTUPCDR" if given.keys() & (of_bridge - MODELS["CrossRank"].own_keys()) else "CrossRank"
 
 
 def runs_as_in_recbole(entry: ModelEntry, settings: Mapping[str, Any]) -> bool:
