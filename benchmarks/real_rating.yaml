@@ -3,8 +3,7 @@ tasks:
   - {name: Epinions 03 to 05, source_domain: epinions_03, target_domain: epinions_05}
   - {name: Epinions 04 to 03, source_domain: epinions_04, target_domain: epinions_03}
   - {name: Epinions 04 to 05, source_domain: epinions_04, target_domain: epinions_05}
-  # Douban numbers each domain's items from 1, so equal ids are different items.
-  - {name: Douban, source_domain: douban_book, target_domain: douban_music, hide_shared_items: False}
+  - {name: Douban, source_domain: douban_book, target_domain: douban_music}
   - {name: Amazon, source_domain: amazon_books, target_domain: amazon_movies}
-models: [PTUPCDR, EMCDR, SSCDR, DCDCSR, CMF, TGT]
+models: [PTUPCDR, LinearBridge, EMCDR, SSCDR, DCDCSR, CMF, TGT]
 seeds: [2020, 900, 1000]

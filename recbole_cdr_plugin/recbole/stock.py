@@ -72,6 +72,7 @@ class RecBoleEstimator(Estimator):
 
             trainer._save_checkpoint = keep_best
             trainer.fit(loader, valid, show_progress=context.show_progress and sys.stderr.isatty())
+            del trainer._save_checkpoint
             if best:
                 self.model.load_state_dict(best["weights"])
                 self.model.load_other_parameter(best["others"])

@@ -32,7 +32,7 @@ def write_named(text, folder="."):
     [
         ["README.md"],
         ["docs/training.md", "docs/serving.md", "docs/settings.md", "docs/recbole.md"],
-        ["docs/training.md", "docs/extending.md"],
+        ["docs/training.md", "docs/extending.md", "docs/evaluation.md"],
     ],
     ids=str,
 )
