@@ -32,7 +32,7 @@ class Interactions:
         times: np.ndarray | None = None,
     ) -> "Interactions":
         """From entries that are already sorted by user."""
-        starts = _starts(np.bincount(users, minlength=shape[0]))
+        starts = starts_of(np.bincount(users, minlength=shape[0]))
         return cls(starts, items.astype(np.int32), values.astype(np.float32), shape[1], times)
 
     @classmethod
@@ -58,9 +58,10 @@ class Interactions:
         _, from_end = np.unique(pairs[::-1], return_index=True)
         return self.where(np.sort(len(self) - 1 - from_end))
 
-    def strongest(self) -> "Interactions":
-        """Of a user's entries with one item, only the last that has the highest value."""
-        order = np.lexsort((np.nan_to_num(self.values, nan=np.inf), self.pairs))
+    def strongest(self, is_event: np.ndarray | bool = True) -> "Interactions":
+        """Of a user's entries with one item, only the last; of events, the last with the highest value."""
+        strengths = np.where(is_event, np.nan_to_num(self.values, nan=np.inf), 0)
+        order = np.lexsort((strengths, self.pairs))
         return self.where(np.sort(order[np.diff(self.pairs[order], append=-1) != 0]))
 
     @classmethod
@@ -164,7 +165,7 @@ class Interactions:
         ends = self.starts[users + 1]
         counts = ends - self.starts[users]
         counts = counts if latest is None else np.minimum(counts, latest)
-        starts = _starts(counts)
+        starts = starts_of(counts)
         index = np.arange(starts[-1]) + np.repeat(ends - starts[1:], counts)
         return self._picked(starts, index)
 
@@ -217,7 +218,7 @@ def _joined_times(parts: list[tuple[int, np.ndarray | None]]) -> np.ndarray | No
     return np.concatenate([np.full(length, np.nan) if times is None else times for length, times in parts])
 
 
-def _starts(counts: np.ndarray) -> np.ndarray:
+def starts_of(counts: np.ndarray) -> np.ndarray:
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])
     return starts

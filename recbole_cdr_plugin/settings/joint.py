@@ -20,6 +20,7 @@ BatchSize = Annotated[Count, Field(description="Pairs of each domain in a step, 
 Rate = Annotated[Number, Field(gt=0, description="Adam's.")]
 EvalStep = Annotated[Count, Field(description="Epochs between validations. The last one is validated too.")]
 Patience = Annotated[Whole, Field(ge=0, description="Validations without gain that are borne.")]
+Epochs = Annotated[Count, Field(description="The most passes over the target's interactions.")]
 FixedEpochs = Annotated[Count, Field(description="The epochs if the model can score no validation user.")]
 DropoutRate = Annotated[Number, Field(ge=0, le=0.99, description="Dropout.")]
 Alpha = Annotated[Number, Field(ge=0, le=1, description="The source's share of the loss.")]
@@ -31,7 +32,7 @@ class JointConfig(ModelConfig):
     """Models trained on both domains at once."""
 
     embedding_size: Width = 64
-    epochs: Whole = setting(300, "The most passes over the target's interactions.", ge=1)
+    epochs: Epochs = 300
     epochs_without_validation: FixedEpochs = 30
     learning_rate: Rate = 0.001
     train_batch_size: BatchSize = 2048
@@ -109,9 +110,12 @@ class CDRIBConfig(JointConfig):
     dropout_prob: DropoutRate = 0.3
     beta: Number = setting(1.0, "The weight of the users' divergence from the prior.", ge=0)
     learning_rate: Rate = 0.01
-    train_batch_size: BatchSize = 65536
+    train_batch_size: BatchSize = 163840
+    neg_sampling: Negatives = {"uniform": 4}  # noqa: RUF012
+    epochs: Epochs = 60
+    epochs_without_validation: FixedEpochs = 40
     eval_step: EvalStep = 2
-    stopping_step: Patience = 9
+    stopping_step: Patience = 4
 
 
 class UniCDRConfig(JointConfig):
