@@ -29,7 +29,7 @@ class CrossLayer(nn.Module):
 
 
 class FirstHalf(nn.Module):
-    """The users' or the items' half of the first layer. Apart, a list of all items costs a sum for each pair."""
+    """The users' or the items' half of the first layer. Apart, they cost a list one sum for each pair."""
 
     def __init__(self, nodes: tuple[Nodes, Nodes], width: int, n_outputs: int) -> None:
         super().__init__()
