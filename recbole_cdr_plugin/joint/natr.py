@@ -43,10 +43,8 @@ class NATR(Network):
         self.queries, self.owners = Table(queries.degrees, width), Table(owners.degrees, width)
         self.transfer = nn.Linear(width, width, bias=False)
         nn.init.zeros_(self.transfer.weight)  # or the source's vectors drown the target's, which start small
-        self.history_attention, self.domain_attention = (
-            nn.Parameter(torch.zeros(width)),
-            nn.Parameter(torch.zeros(width)),
-        )
+        self.history_attention = nn.Parameter(torch.zeros(width))
+        self.domain_attention = nn.Parameter(torch.zeros(width))
         self.twins, twins = queries.twins, queries.twins.cpu().numpy()
         shared = owners.neighbours.where(twins[owners.neighbours.items] > 0)
         latest = shared.take(np.arange(len(owners)), latest=config.max_inter_length)

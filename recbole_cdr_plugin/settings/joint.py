@@ -69,8 +69,9 @@ class BiTGCFConfig(JointConfig):
     lambda_target: Number = setting(0.8, "What a shared user keeps of their target vector.", ge=0, le=1)
     reg_weight: Penalty = 0.001
     learning_rate: Rate = 0.005
-    train_batch_size: BatchSize = 16384
-    epochs_without_validation: FixedEpochs = 80
+    neg_sampling: Negatives = {"uniform": 4}  # noqa: RUF012
+    train_batch_size: BatchSize = 40960
+    epochs_without_validation: FixedEpochs = 50
     eval_step: EvalStep = 10
 
 
@@ -93,6 +94,10 @@ class CLFMConfig(JointConfig):
 
 class DeepAPFConfig(JointConfig):
     """DeepAPF."""
+
+    neg_sampling: Negatives = {"uniform": 3}  # noqa: RUF012
+    train_batch_size: BatchSize = 8192
+    epochs_without_validation: FixedEpochs = 25
 
 
 class NATRConfig(JointConfig):

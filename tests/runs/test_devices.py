@@ -10,6 +10,7 @@ from synthetic import briefly, experiment
 
 import recbole_cdr_plugin as cdr
 from recbole_cdr_plugin.kernels import least_squares
+from recbole_cdr_plugin.settings.models import MODELS
 
 CUDA = {"is_available": True, "device_count": 1, "set_device": None, "get_device_capability": (7, 0)}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -70,6 +71,17 @@ def test_gpu_agrees_with_cpu_and_its_model_loads_without_it(gpu, described, chos
     if chosen.get("model") != "BPR":
         history = pd.DataFrame({"user_id": ["new"], "item_id": ["s1"], "rating": [5.0]})
         assert len(cdr.Recommender(on_gpu.folder).recommend(["new"], history=history)) == 10
+
+
+@pytest.mark.parametrize("name", [name for name, entry in MODELS.items() if entry.path.endswith(":Joint")])
+def test_joint_models_on_a_gpu(gpu, described, name):
+    settings = {**described, "epochs": 1, "train_batch_size": 2**16}
+    with gpu():
+        on_gpu = cdr.train(name, **settings)
+    assert on_gpu.result["settings"]["device"] == "cuda:0"
+    on_cpu = cdr.train(name, **settings, use_gpu=False)
+    assert on_gpu.result["curves"][0]["loss"] == pytest.approx(on_cpu.result["curves"][0]["loss"], rel=0.02)
+    assert len(cdr.Recommender(on_gpu.folder).recommend(["u1"])) == 10
 
 
 @pytest.mark.parametrize("fusion", ["sum", "concat", "gate"])
