@@ -60,7 +60,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
 
     train = command(_train, "Train and test a model, and save it.")
     train.add_argument(
-        "--model", "-m", help="PTUPCDR, EMCDR, CMF and more, one of RecBole's, or module:Class."
+        "--model", "-m", help="CrossRank, PTUPCDR, CMF and more, one of RecBole's, or module:Class."
     )
     train.add_argument(
         "--dataset", "-d", help="One ordinary dataset, in place of --source_domain and --target_domain."
@@ -104,7 +104,15 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
     export.add_argument("run")
     export.add_argument("--output_dir", "--output", required=True)
 
-    for loading in (predict, recommend, explain, export):
+    serve = command(_serve, "Answer over HTTP, and take up each new model in the run's folder.")
+    serve.add_argument("run")
+    serve.add_argument("--host", default="127.0.0.1", help="Beyond loopback, set a token in CDR_TOKEN.")
+    serve.add_argument("--port", type=int, default=8000)
+    serve.add_argument(
+        "--workers", type=int, default=1, help="Processes, each with its own copy of the model."
+    )
+
+    for loading in (predict, recommend, explain, export, serve):
         loading.add_argument("--model", help=OWN_MODEL_HELP)
 
     evaluate = command(_evaluate, "Score a saved run, or another tool's answers, on later rows.")
@@ -228,6 +236,12 @@ def _answer(frame: Any, arguments: argparse.Namespace) -> None:
 
 def _export(arguments: argparse.Namespace) -> None:
     print("Wrote", *api.export(arguments.run, arguments.output_dir, arguments.model))
+
+
+def _serve(arguments: argparse.Namespace) -> None:
+    from recbole_cdr_plugin.server.launch import serve
+
+    serve(arguments.run, arguments.host, arguments.port, arguments.workers, arguments.model)
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:

@@ -53,7 +53,9 @@ def rating_run(task, tmp_path_factory):
 @pytest.fixture(scope="session")
 def ranking_run(task, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranking") / "run"
-    return recbole_cdr_plugin.train(**task, objective="ranking", embedding_size=8, output_dir=folder)
+    return recbole_cdr_plugin.train(
+        "PTUPCDR", **task, objective="ranking", embedding_size=8, output_dir=folder
+    )
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from recbole_cdr_plugin.core.errors import SettingsError, unknown
 from recbole_cdr_plugin.settings.base import as_list
 from recbole_cdr_plugin.settings.files import read_config
 from recbole_cdr_plugin.settings.models import model_name
+from recbole_cdr_plugin.settings.recbole_cdr import with_named_domains
 
 # Methods are compared user by user, so all must be asked the same questions.
 NOT_PER_MODEL = (
@@ -46,6 +47,7 @@ def task_entries(tasks: Any, written: Mapping[str, Any], given: Mapping[str, Any
         files = as_list(settings.pop("config_files", None))
         settings = {key: value for file in files for key, value in read_config(file).items()} | settings
         settings = {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
+        settings = with_named_domains(settings)
         if not (settings.get("source_domain") and settings.get("target_domain")):
             raise SettingsError("A grid needs tasks, each with a source_domain and a target_domain.")
         usual = f"{' + '.join(map(str, as_list(settings['source_domain'])))} to {settings['target_domain']}"

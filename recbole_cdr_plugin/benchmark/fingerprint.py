@@ -11,10 +11,9 @@ from typing import Any
 
 from recbole_cdr_plugin.benchmark.grid import FILE_KEYS, Cell
 from recbole_cdr_plugin.converters.download import ensure_domains
-from recbole_cdr_plugin.core.atomic import atomic_path, held_out_path
+from recbole_cdr_plugin.core.atomic import held_out_path
 from recbole_cdr_plugin.core.errors import DataError
-from recbole_cdr_plugin.data.files import file_stamp
-from recbole_cdr_plugin.settings.base import as_list
+from recbole_cdr_plugin.data.files import file_stamp, input_files
 from recbole_cdr_plugin.settings.files import PACKAGE
 from recbole_cdr_plugin.settings.models import find_model, source_file
 
@@ -45,15 +44,14 @@ def library_versions() -> dict[str, str]:
 
 def inputs_digest(settings: Mapping[str, Any]) -> str:
     files: list[Path | None] = []
-    for domain in [*as_list(settings["source_domain"]), settings["target_domain"]]:
-        ratings, *others = (atomic_path(settings["data_path"], domain, s) for s in ("inter", "item", "user"))
+    domains, links = input_files(settings)
+    for ratings in domains:
         if not ratings.is_file():
-            raise DataError(f"There is no {ratings}; `cdr convert FILE --domain={domain}` writes it.")
-        files += [ratings, *(path if path.is_file() else None for path in others)]
+            raise DataError(f"There is no {ratings}; `cdr convert FILE --domain={ratings.stem}` writes it.")
+        files += [ratings, ratings.with_suffix(".item"), ratings.with_suffix(".user")]
+    files = [path if path and path.is_file() else None for path in (*files, *links)]
     for key in _file_keys(settings):
-        files.append(
-            path := held_out_path(settings[key], Path(settings["data_path"], settings["target_domain"]))
-        )
+        files.append(path := held_out_path(settings[key], domains[-1].parent))
         if not path.is_file():
             raise DataError(f"There is no file {settings[key]}, which {key} names.")
     if ":" in settings["model"] and (code := source_file(find_model(settings["model"]).load())).is_file():

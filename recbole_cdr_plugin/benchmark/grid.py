@@ -125,6 +125,7 @@ def _is_split_by_time(given: Mapping[str, Any]) -> bool:
         "test_users",
         "warm_start",
         "eval_args",
+        "domain_settings",
         "objective",
         "source_domain",
         "target_domain",

@@ -14,10 +14,9 @@ import psutil
 from recbole_cdr_plugin.benchmark.grid import Cell
 from recbole_cdr_plugin.benchmark.processes import start_worker
 from recbole_cdr_plugin.benchmark.worker import WORKER_DIED, Answer, Receiver, forget_stages, run_cell
-from recbole_cdr_plugin.core.atomic import atomic_path
 from recbole_cdr_plugin.core.errors import TrainingError
+from recbole_cdr_plugin.data.files import input_files
 from recbole_cdr_plugin.host.devices import gpu_numbers
-from recbole_cdr_plugin.settings.base import as_list
 
 # A generous guess at a worker's memory: this much, and so many times the size of its task's files.
 IDLE_BYTES, BYTES_PER_FILE_BYTE = 2**30, 8
@@ -122,6 +121,5 @@ def visible_gpus() -> int:
 
 
 def _likely_bytes(cell: Cell) -> int:
-    domains = [*as_list(cell.settings["source_domain"]), cell.settings["target_domain"]]
-    sizes = [atomic_path(cell.settings["data_path"], domain).stat().st_size for domain in domains]
+    sizes = [path.stat().st_size for path in input_files(cell.settings)[0]]
     return IDLE_BYTES + BYTES_PER_FILE_BYTE * sum(sizes)

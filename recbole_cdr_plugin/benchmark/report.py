@@ -7,11 +7,11 @@ from string import Template
 
 import pandas as pd
 
-from recbole_cdr_plugin.benchmark.extras import require
 from recbole_cdr_plugin.benchmark.markup import html_table, spreadsheet_csv
 from recbole_cdr_plugin.benchmark.results import Results
 from recbole_cdr_plugin.benchmark.tables import Table
 from recbole_cdr_plugin.core.errors import DataError
+from recbole_cdr_plugin.core.extras import require
 from recbole_cdr_plugin.core.files import write_text
 
 PAGE, FIGURES, ATTENTION = "report.html", "figures", "attention.csv"

@@ -10,7 +10,6 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from recbole_cdr_plugin.benchmark.cluster import run_on_cluster
-from recbole_cdr_plugin.benchmark.extras import require
 from recbole_cdr_plugin.benchmark.fingerprint import library_versions, with_keys
 from recbole_cdr_plugin.benchmark.grid import Cell, read_grid
 from recbole_cdr_plugin.benchmark.local import run_here, run_on_processes
@@ -19,6 +18,7 @@ from recbole_cdr_plugin.benchmark.results import TABLE_FILES, Results
 from recbole_cdr_plugin.benchmark.worker import Answer, Receiver
 from recbole_cdr_plugin.core import __version__
 from recbole_cdr_plugin.core.errors import SettingsError
+from recbole_cdr_plugin.core.extras import require
 
 logger = logging.getLogger("recbole_cdr_plugin")
 

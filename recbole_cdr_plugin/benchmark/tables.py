@@ -16,6 +16,7 @@ from recbole_cdr_plugin.benchmark.labels import (
     split_title,
 )
 from recbole_cdr_plugin.benchmark.summary import BREAKDOWNS
+from recbole_cdr_plugin.settings.models import MODELS
 
 MOST_FIGURES = 6  # beyond that a table shows only the compared metric, and leaves the others to the CSV
 
@@ -94,6 +95,12 @@ def result_sections(
         "method, with a 95% interval and a two-sided p from resampling test users. A shuffled model was "
         "trained and tested with source histories swapped between users, and is held against the real one."
     )
+    if blind := [
+        name
+        for name in dict.fromkeys(table["model"])
+        if name in MODELS and not MODELS[name].serves_cold_users
+    ]:
+        compared += f" {' and '.join(blind)} cannot use a cold user's source rows, and list popular items."
     by_item = title if is_error(metric) else f"the share of test rows in the top {metric.partition('@')[2]}"
     grouped = (
         f"{title} by the user's number of source rows, and {by_item} by the item's number of training rows."

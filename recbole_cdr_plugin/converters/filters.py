@@ -1,8 +1,12 @@
 """Which rows to keep. Arrays in, a mask out."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+Accepts = Callable[[np.ndarray], np.ndarray]  # from numbers of rows to a mask
 
 
 def latest_rows(keys: np.ndarray, times: pa.ChunkedArray | None = None) -> np.ndarray:
@@ -28,13 +32,15 @@ def _has_twin(keys: np.ndarray) -> np.ndarray:
     return pc.is_in(keys, repeated).to_numpy(zero_copy_only=False)
 
 
-def core_rows(users: np.ndarray, items: np.ndarray, kept: np.ndarray, least: tuple[int, int]) -> np.ndarray:
-    """The largest part of `kept` in which every user and every item has its least number of rows."""
-    kept = kept.copy()
-    while max(least) > 1:
-        before = np.count_nonzero(kept)
-        for numbers, count in zip((users, items), least):
-            kept &= (np.bincount(numbers[kept], minlength=numbers.max() + 1) >= count)[numbers]
-        if np.count_nonzero(kept) == before:
-            break
-    return kept
+def core_rows(
+    users: np.ndarray, items: np.ndarray, kept: np.ndarray, accepts: Sequence[Accepts]
+) -> np.ndarray:
+    """What is left of `kept` when users and items go until their numbers of rows are accepted."""
+    while True:
+        fits = [
+            accept(np.bincount(n[kept], minlength=n.max() + 1))[n]
+            for n, accept in zip((users, items), accepts)
+        ]
+        before, kept = kept, kept & fits[0] & fits[1]
+        if np.array_equal(before, kept):
+            return kept

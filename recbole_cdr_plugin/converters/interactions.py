@@ -1,5 +1,6 @@
 """One domain's ratings or events, ready for its `.inter` file."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,8 @@ def prepare_interactions(
     times = table[TIME] if TIME in table.column_names else None
     pairs = users.astype(np.int64) * (int(items.max()) + 1) + items
     latest = latest_rows(pairs, times)
-    in_core = core_rows(users, items, latest, least_rows)
+    has_enough = [partial(np.less_equal, least) for least in least_rows]
+    in_core = core_rows(users, items, latest, has_enough) if max(least_rows) > 1 else latest
     if not in_core.any():
         raise DataError(f"--k_core leaves no rows for {path.name}. Give a smaller one.")
     distinct, kept = latest, in_core

@@ -35,6 +35,7 @@ class DomainSchema:
     has_ratings: bool = True
     least_relevant: float | None = None  # for ranking: a lower rating is no like
     same_items: bool = False  # of a source: an id that the target has too is one product
+    shares_users: bool = True  # of a source; without them, its same items are the only link
     titles: Vocabulary | None = None  # one for each item
     content: ItemContent | None = None  # while training a model that reads it; it is not saved
     # In a log of events, an interaction's value is the weight of its strongest event.
@@ -104,6 +105,11 @@ class Schema:
             if source.same_items:
                 twins[offset + 1 : offset + len(source.items)] = self.target.items.encode(source.items.ids)
         return twins
+
+    @property
+    def is_linked_by_items(self) -> bool:
+        """As one catalogue in two countries is."""
+        return bool(self.sources) and not any(source.shares_users for source in self.sources)
 
     def owned(self, histories: Histories) -> Interactions:
         """The target items that users have: by a target interaction, or as the same product in a source."""

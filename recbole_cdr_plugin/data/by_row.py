@@ -33,6 +33,8 @@ def split_by_row(domains: Domains, schema: Schema, config: SplitConfig, rule: Ro
         "shared_users": len(known.shared()),
         "source_rows_hidden_for_test": len(known.source) - len(source),
     }
+    if not len(test):  # nothing is compared, and a served model should know every row
+        return Split(schema, final, HeldOut(final, valid), known, None, schema.owned(known), counts)
     held_out = HeldOut(final, valid), HeldOut(final, test, excluded=valid)
     return Split(schema, final, held_out[0], final, held_out[1], schema.owned(known), counts)
 

@@ -19,7 +19,7 @@ from recbole_cdr_plugin.settings.run import TaskConfig
 
 @dataclass(frozen=True)
 class Describer:
-    """`model` is the model's config. The domains in `frames` have no files."""
+    """`model` is the model's config. The domains in `frames` have no `.item` or `.user` file to read."""
 
     files: AtomicFiles
     task: TaskConfig

@@ -19,6 +19,8 @@ from recbole_cdr_plugin.core.vocabulary import LooseVocabulary, Vocabulary
 from recbole_cdr_plugin.data.events import EventScale, check_event_settings, event_scale
 from recbole_cdr_plugin.data.files import AtomicFiles, file_stamp
 from recbole_cdr_plugin.data.linking import check_spellings
+from recbole_cdr_plugin.data.own_files import filtered, linked
+from recbole_cdr_plugin.settings.recbole_cdr import OwnFilesConfig
 from recbole_cdr_plugin.settings.run import DomainsConfig
 from recbole_cdr_plugin.tables.events import weights_of
 from recbole_cdr_plugin.tables.reader import read_table
@@ -67,6 +69,10 @@ class Domains:
     sources: tuple[Domain, ...]
     target: Domain
 
+    @cached_property
+    def shares_users(self) -> bool:
+        return any((source.log.counts * self.target.log.counts).any() for source in self.sources)
+
     def before(self, cut: float) -> "Domains":
         return Domains(
             self.users, tuple(source.before(cut) for source in self.sources), self.target.before(cut)
@@ -107,7 +113,9 @@ def load_domains(config: DomainsConfig, root: Path, frames: Mapping[str, Any], w
     paths = [_existing(files, name) for name in names if name not in frames]
     listed = files.path(config.target_domain, "item")
     unrated = listed if with_unrated and listed.exists() and config.target_domain not in frames else None
-    stamps = [(path, file_stamp(path)) for path in (*paths, unrated) if path]
+    unrated = None if config.domain_settings else unrated
+    read = [*paths, *config.links.values(), unrated]
+    stamps = [(path, file_stamp(path)) for path in read if path and path.exists()]
     key = repr([stamps, config.model_dump(exclude={"data_path"})])
     if frames:
         return _load(files, names, frames, unrated, config)
@@ -120,7 +128,9 @@ def load_domains(config: DomainsConfig, root: Path, frames: Mapping[str, Any], w
 def _existing(files: AtomicFiles, name: str) -> Path:
     path = files.path(name)
     if not path.is_file():
-        error = unknown("domain", name, [found.parent.name for found in files.root.glob("*/*.inter")])
+        error = unknown(
+            "domain", name, [found.parent.name for found in files.of(name).root.glob("*/*.inter")]
+        )
         raise DataError(f"{error} There is no {path}; `cdr convert FILE --domain={name}` writes it.")
     return path
 
@@ -134,15 +144,26 @@ def _load(
 ) -> Domains:
     matching = config.user_matching
 
-    def read(name: str) -> Columns:
-        table = _frame_table(frames[name], files) if name in frames else _file_table(files.path(name), files)
+    def read(name: str) -> pa.Table:
+        own = files.of(name)
+        table = _frame_table(frames[name], files) if name in frames else _file_table(own.path(name), own)
         if not len(table):
             raise DataError(f"{name} has no rows.")
+        return (
+            filtered(table, own.path(name), own, own.config)
+            if isinstance(own.config, OwnFilesConfig)
+            else table
+        )
+
+    def encoded(table: pa.Table) -> Columns:
         columns = {field: table[field].combine_chunks() for field in table.column_names}
         return columns | {field: columns[field].dictionary_encode() for field in (USER, ITEM)}
 
     with ThreadPoolExecutor() as pool:
         tables = list(pool.map(read, names))
+        for field, path in config.links.items():
+            tables[0] = linked(tables[0], tables[-1], field, path, (files.of(names[0]), files.of(names[-1])))
+        tables = list(pool.map(encoded, tables))
         ids = [table[USER].dictionary for table in tables]
         if matching is None:
             for source_ids in ids[:-1]:

@@ -10,7 +10,7 @@ from recbole_cdr_plugin.core.histories import HeldOut, Histories
 from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.core.schema import Schema
 from recbole_cdr_plugin.data.domains import Domains
-from recbole_cdr_plugin.data.linking import are_same_items
+from recbole_cdr_plugin.data.linking import are_same_items, is_one_catalogue
 
 FEWEST_TO_TRAIN, FEWEST_TO_VALIDATE = 2, 5  # users
 
@@ -42,25 +42,31 @@ def everyone(domains: Domains, schema: Schema) -> Histories:
     return Histories(np.arange(schema.n_users), source, domains.target.interactions)
 
 
-def check_linked(domains: Domains) -> None:
-    """Refuse domains that share no user."""
-    in_source = np.any([domain.log.counts > 0 for domain in domains.sources], axis=0)
-    in_target = domains.target.log.counts > 0
-    if not (in_source & in_target).any():
-        examples = [domains.users.tokens[side.argmax()] for side in (in_source, in_target)]
+def check_linked(domains: Domains, same_items: bool | None) -> None:
+    """Refuse domains that share neither users nor a catalogue."""
+    target = domains.target
+    if domains.shares_users:
+        return
+    shares_ids = all(target.items.encode(source.items.ids).any() for source in domains.sources)
+    if same_items is None:
+        same_items = all(is_one_catalogue(s.log, s.items, target.log, target.items) for s in domains.sources)
+    if not (shares_ids and same_items):
+        examples = [domains.users.tokens[side.log.users[0]] for side in (domains.sources[0], target)]
         raise DataError(
-            f"{', '.join(domain.name for domain in domains.sources)} and {domains.target.name} share "
+            f"{', '.join(domain.name for domain in domains.sources)} and {target.name} share "
             f"no users: their ids look like '{examples[0]}' and '{examples[1]}'. A user needs one id in both."
+            + " If they are two markets with one catalogue, give --same_items."
+            * shares_ids
         )
 
 
 def with_same_items(schema: Schema, domains: Domains, training: Interactions, stated: bool | None) -> Schema:
     sources = []
     for described, domain in zip(schema.sources, domains.sources):
-        same = stated
+        same = stated if domains.shares_users else True
         if same is None:
             same = are_same_items(domain.interactions, domain.items, training, schema.target.items)
-        sources.append(replace(described, same_items=same))
+        sources.append(replace(described, same_items=same, shares_users=domains.shares_users))
     return replace(schema, sources=tuple(sources))
 
 

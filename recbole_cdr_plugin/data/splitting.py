@@ -23,6 +23,12 @@ from recbole_cdr_plugin.settings.run import RowSplitConfig, SplitConfig
 
 def chosen_split(domains: Domains, settings: Mapping[str, Any]) -> str:
     """A served list only ever predicts the future, so that is the default wherever times allow it."""
+    if not domains.shares_users:
+        if settings["split_by"] not in (None, "row"):
+            raise DataError(
+                "The domains share only items, so nobody is cold. Use split_by row, in order TO for time."
+            )
+        return "row"
     if settings["split_by"]:
         return settings["split_by"]
     return "time" if settings["objective"] == "ranking" and not why_untimed(domains) else "user"
@@ -41,7 +47,11 @@ def make_split(
     elif kind == "time":
         split = split_by_time(domains, describe, config)
     elif kind == "row":
-        split = split_by_row(domains, describe(domains), config, RowSplitConfig.of(settings["eval_args"]))
+        held = [config.valid_ratio, config.test_ratio]
+        shares = {} if settings["split_by"] else {"split": {"RS": [max(1 - sum(held), 0), *held]}}
+        split = split_by_row(
+            domains, describe(domains), config, RowSplitConfig.of(shares | settings["eval_args"])
+        )
     else:
         split = split_by_user(domains, describe(domains), config)
     for key, source in held_out.items():

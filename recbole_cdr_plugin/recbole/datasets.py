@@ -11,13 +11,16 @@ from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 
 from recbole_cdr_plugin.core.atomic import held_out_path
+from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.core.histories import HeldOut
 from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.data.by_time import moment
 from recbole_cdr_plugin.data.domains import load_domains
+from recbole_cdr_plugin.data.files import input_files
 from recbole_cdr_plugin.data.split import check_linked
 from recbole_cdr_plugin.data.splitting import make_split
 from recbole_cdr_plugin.recbole.one_domain import OneDomainDataset, describer_of
+from recbole_cdr_plugin.settings.models import find_model
 from recbole_cdr_plugin.settings.resolve import is_cross_domain
 from recbole_cdr_plugin.settings.run import DomainsConfig
 
@@ -63,9 +66,20 @@ class CrossDomainDataset(ArrayDataset):
         self.domains = load_domains(
             DomainsConfig.of(settings), describer.files.root, frames or {}, with_unrated
         )
-        check_linked(self.domains)
+        # To RecBole-CDR, equal ids are always one item.
+        is_usual = settings["domain_settings"] and (
+            settings["item_link_file_path"] or not self.domains.shares_users
+        )
+        if settings["same_items"] is None and is_usual:
+            settings = settings | {"same_items": True}
+        check_linked(self.domains, settings["same_items"])
+        entry = find_model(config["model_spec"])
+        if not self.domains.shares_users and (entry.kind == "bridge" or not entry.links_items):
+            raise DataError(
+                f"{config['model']} needs shared users, and the domains share only items. Try CMF."
+            )
         given = {key: settings[key] for key in ("valid_file", "test_file") if settings[key]}
-        folder = describer.files.root / self.domains.target.name
+        folder = input_files(settings | {"data_path": str(describer.files.root)})[0][-1].parent
         held_out = {key: (frames or {}).get(name, held_out_path(name, folder)) for key, name in given.items()}
         self.split = make_split(self.domains, describer, settings, held_out)
         super().__init__(config)

@@ -28,7 +28,12 @@ def describer_of(config: Any, frames: Any = ()) -> Describer:
         Path(config["data_path"]).parent,
     )  # RecBole appends the dataset's name
     model = find_model(config["model_spec"]).config_class(task).of(settings)
-    return Describer(AtomicFiles(root, FilesConfig.of(settings)), task, model, frames)
+    return Describer(
+        AtomicFiles(root, FilesConfig.of(settings)),
+        task,
+        model,
+        [*frames, *(settings.get("domain_settings") or ())],
+    )
 
 
 class OneDomainDataset(Dataset):

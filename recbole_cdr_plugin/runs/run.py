@@ -77,5 +77,23 @@ class Run:
         return lines
 
 
+@dataclass(frozen=True)
+class SeveralRuns(Run):
+    """One run for each direction. `result` has their results, by name."""
+
+    runs: dict[str, Run] = field(default_factory=dict)
+
+    @cached_property
+    def recommender(self) -> Recommender:
+        raise SettingsError(f"Choose a direction, as in run.runs['{next(iter(self.runs))}'].recommender.")
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.concat({name: run.table for name, run in self.runs.items()})
+
+    def __str__(self) -> str:
+        return "\n\n".join(f"{name}\n{run}" for name, run in self.runs.items() if run.result)
+
+
 def printed(table: pd.DataFrame) -> str:
     return table.to_string(float_format="{:.4f}".format)

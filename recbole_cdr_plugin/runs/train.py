@@ -15,9 +15,14 @@ from recbole_cdr_plugin.core.folder import BOARD, LOG, check_free, writing_run
 from recbole_cdr_plugin.data.domains import load_domains
 from recbole_cdr_plugin.recbole.configuring import literal_config
 from recbole_cdr_plugin.runs.log import logging_to
-from recbole_cdr_plugin.runs.run import Run
+from recbole_cdr_plugin.runs.run import Run, SeveralRuns
 from recbole_cdr_plugin.settings.models import find_model
-from recbole_cdr_plugin.settings.resolve import is_cross_domain, resolve, runs_as_in_recbole
+from recbole_cdr_plugin.settings.resolve import (
+    dataset_name,
+    is_cross_domain,
+    resolve_each,
+    runs_as_in_recbole,
+)
 from recbole_cdr_plugin.settings.run import DomainsConfig, ProcessConfig, TaskConfig
 
 logger = logging.getLogger("recbole_cdr_plugin")
@@ -34,13 +39,28 @@ def train(model: str | type | None = None, config_files: Any = (), **settings: A
             several sources a list or a dict of them. With `output_dir=False` nothing is written.
 
     Returns:
-        The run, with its `result`, its `table` and its `recommender`.
+        The run, with its `result`, its `table` and its `recommender`. With several targets or `reverse`,
+        its `runs` has such a run for each, by a name such as books-to-films.
 
     Raises:
         CdrError: For a wrong or unused setting, unusable data, or training that diverges.
     """
     frames = _take_frames(settings)
-    return train_resolved(resolve(config_files, settings | ({"model": model} if model else {})), frames)
+    each = resolve_each(config_files, settings | ({"model": model} if model else {}))
+    return train_resolved(each[0], frames) if len(each) == 1 else _train_several(each, frames)
+
+
+def _train_several(each: list[dict[str, Any]], frames: Frames) -> Run:
+    """Each run has a folder inside `output_dir`, and all are checked before the first starts."""
+    root = (
+        each[0]["output_dir"] is not False
+        and Path(each[0]["output_dir"] or _new_folder(each[0])).expanduser()
+    )
+    for settings in each:
+        settings["output_dir"] = root and str(root / dataset_name(settings))
+        _free_folder(settings)
+    runs = {dataset_name(settings): train_resolved(settings, frames) for settings in each}
+    return SeveralRuns(root or None, {name: run.result for name, run in runs.items()}, runs=runs)
 
 
 def train_resolved(settings: dict[str, Any], frames: Frames) -> Run:
@@ -85,10 +105,15 @@ def _take_frames(settings: dict[str, Any]) -> dict[str, Any]:
 def _free_folder(settings: dict[str, Any]) -> str | bool:
     if settings["output_dir"] is False:
         return False
-    name = f"{settings['model'].rpartition(':')[2]}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-    folder = Path(settings["output_dir"] or f"runs/{name}").expanduser()
+    folder = Path(settings["output_dir"] or _new_folder(settings)).expanduser()
     check_free(folder, settings["overwrite"])
     return str(folder)
+
+
+def _new_folder(settings: dict[str, Any]) -> str:
+    return (
+        f"runs/{settings['model'].rpartition(':')[2]}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+    )
 
 
 def _train_here(settings: dict[str, Any], frames: Frames) -> Run:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from recbole_cdr_plugin.core.atomic import ITEM, USER
-from recbole_cdr_plugin.core.errors import SettingsError
+from recbole_cdr_plugin.core.errors import SavedModelError, SettingsError
 from recbole_cdr_plugin.core.histories import Basis, Histories, ItemBasis
 from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.scoring.median import as_medians
@@ -230,6 +231,19 @@ class Recommender:
             "vector": _vector_column(item_vectors[listable]),
         }
         return pa.table(users), pa.table(items)
+
+    def warm_up(self) -> None:
+        """Load and compile now what the first calls would."""
+        self.recommend([""])
+        if not getattr(self._scorer, "takes_histories", True):
+            return
+        known = self.saved.known
+        for trained_on in self._trained_on.values():
+            trained_on.prepare()
+        some = known.take(np.array([np.argmax(known.source.counts > 0), np.argmax(known.target.counts > 0)]))
+        histories = self.schema.relevant(replace(some, new_source=True, new_target=True))
+        with suppress(SavedModelError):  # without its code, a user's own model still serves known users
+            self._scorer.top_k(histories, 1, self.schema.owned(some), self._item_basis != ItemBasis.untrained)
 
     def _check_takes_histories(self, purpose: str) -> None:
         if not getattr(self._scorer, "takes_histories", True):

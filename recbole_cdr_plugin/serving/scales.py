@@ -34,6 +34,10 @@ class TrainedOn:
         times = self.interactions.times
         return None if times is None or np.isnan(times).all() else bool(np.nanmax(times) >= FIRST_UNIX_TIME)
 
+    def prepare(self) -> None:
+        """Work out now what the first history would wait for."""
+        _ = self._steps, self.has_unix_times
+
     def check_ratings(self, users: np.ndarray, ratings: np.ndarray) -> None:
         if not len(ratings) or len(self._steps) == 1 or self._fits(users, ratings.astype(np.float32)):
             return

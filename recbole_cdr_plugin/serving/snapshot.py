@@ -17,6 +17,7 @@ DOMAIN_FACTS = (
     "has_ratings",
     "least_relevant",
     "same_items",
+    "shares_users",
     "event_weights",
     "least_owned",
     "least_success",

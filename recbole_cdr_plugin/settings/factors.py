@@ -68,3 +68,11 @@ class NoFactorsConfig(ModelConfig):
     embedding_size: ClassVar[int] = 0
     reg_weight: ClassVar[float] = 1.0
     als_sweeps: ClassVar[int] = 0
+
+
+class ALSConfig(ModelConfig):
+    """ALS."""
+
+    embedding_size: Width = 128
+    confidence: Number = setting(30.0, "How much more a row weighs than a pair without one.", gt=0)
+    als_sweeps: Whole = setting(10, "Passes of alternating least squares.", ge=1)

@@ -39,6 +39,7 @@ class ModelEntry:
     needs_source: bool = False
     serves_cold_users: bool = True  # False if it reads a source, yet cannot use a cold user's rows there
     takes_histories: bool = True
+    links_items: bool = True  # whether an estimator can learn from shared items alone
 
     def load(self) -> Any:
         if self.path in stock_models():
@@ -102,14 +103,17 @@ MODELS = {
     "SSCDR": _built_in("bridges.sscdr:SemiSupervisedBridge", "bridge", bridges.SSCDRConfig),
     "DCDCSR": _built_in("bridges.dcdcsr:BenchmarkBridge", "bridge", bridges.DCDCSRConfig),
     "CMF": _built_in("estimators.cmf:CMF", "factors", needs_source=True),
+    "ALS": _built_in(
+        "estimators.als:ALS", "estimator", factors.ALSConfig, objectives=RANKING, needs_source=True
+    ),
     "CoNet": _joint(joint.CoNetConfig),
     "DTCDR": _joint(joint.DTCDRConfig),
     "BiTGCF": _joint(joint.BiTGCFConfig),
     "CLFM": _joint(joint.CLFMConfig, serves_cold_users=False),
     "DeepAPF": _joint(joint.DeepAPFConfig),
     "NATR": _joint(joint.NATRConfig, serves_cold_users=False),
-    "CDRIB": _joint(joint.CDRIBConfig),
-    "UniCDR": _joint(joint.UniCDRConfig, takes_histories=True),
+    "CDRIB": _joint(joint.CDRIBConfig, links_items=False),
+    "UniCDR": _joint(joint.UniCDRConfig, takes_histories=True, links_items=False),
     **dict.fromkeys(("TGT", "MF", "GMF", "DNN"), _built_in(_TARGET_ONLY, "factors")),
     "Mean": _built_in("estimators.baselines:Mean", "baseline", factors.NoFactorsConfig, objectives=RATING),
     "Bias": _built_in(_TARGET_ONLY, "baseline", factors.NoFactorsConfig, objectives=RATING),

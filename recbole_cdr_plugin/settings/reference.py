@@ -18,6 +18,7 @@ GENERAL = (
     run.ProcessConfig,
     run.FilesConfig,
     run.DomainsConfig,
+    run.DirectionsConfig,
     run.SplitConfig,
 )
 

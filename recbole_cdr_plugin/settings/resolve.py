@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from recbole_cdr_plugin.core.errors import SettingsError, unknown
-from recbole_cdr_plugin.settings import run, splits
+from recbole_cdr_plugin.settings import recbole_cdr, run, splits
 from recbole_cdr_plugin.settings.base import Config, as_list
 from recbole_cdr_plugin.settings.factors import BASES
 from recbole_cdr_plugin.settings.files import read_config
@@ -34,7 +34,9 @@ HARMLESS = {
 
 
 def is_cross_domain(settings: Mapping[str, Any]) -> bool:
-    return bool(settings.get("source_domain") or settings.get("target_domain"))
+    return bool(
+        settings.get("source_domain") or settings.get("target_domain") or settings.get("source_dataset")
+    )
 
 
 def dataset_name(settings: Mapping[str, Any]) -> str:
@@ -46,10 +48,30 @@ def dataset_name(settings: Mapping[str, Any]) -> str:
 
 def resolve(config_files: Any, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Later files win over earlier ones, and `overrides` over all. Only a file may serve other models too."""
-    from_files: dict[str, Any] = {}
-    for name in as_list(config_files):
-        from_files |= read_config(name)
+    from_files = _read_all(config_files)
     return complete(from_files | dict(overrides), shared=from_files.keys() - overrides.keys())
+
+
+def _read_all(config_files: Any) -> dict[str, Any]:
+    return {key: value for name in as_list(config_files) for key, value in read_config(name).items()}
+
+
+def resolve_each(config_files: Any, overrides: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The settings of a run for each target, and with `reverse` for each source too."""
+    given = recbole_cdr.with_named_domains(_read_all(config_files) | dict(overrides))
+    shared = given.keys() - overrides.keys()
+    if not (given.get("source_domain") and given.get("target_domain")):
+        return [complete(given, shared)]
+    directions = [
+        (given["source_domain"], target) for target in dict.fromkeys(as_list(given["target_domain"]))
+    ]
+    if run.DirectionsConfig.of(given).reverse:
+        directions += [(given["target_domain"], source) for source in as_list(given["source_domain"])]
+    of_one = ("test_file", "valid_file", "user_link_file_path", "item_link_file_path")
+    if len(directions) > 1 and (keys := [key for key in of_one if given.get(key)]):
+        raise SettingsError(f"{keys[0]} belongs to one target. Train each on its own.")
+    given.pop("reverse", None)
+    return [complete(given | {"source_domain": s, "target_domain": t}, shared) for s, t in directions]
 
 
 def complete(
@@ -66,9 +88,15 @@ def complete(
         SettingsError: For a wrong key, value or combination.
     """
     given = {key: str(value) if isinstance(value, Path) else value for key, value in given.items()}
+    given = recbole_cdr.with_named_domains(given)
     name = model_name(given.pop("model", None) or _default_model(given))
     entry, dataset = find_model(name), given.pop("dataset", None)
     _check_domains(name, entry, given, dataset)
+    idle: list[str] = []
+    if is_cross_domain(given):
+        given, idle = recbole_cdr.with_our_keys(given, name, entry.own_keys())
+    if "train_epochs" in set(idle) - set(shared):
+        raise SettingsError(f"train_epochs does not apply to {name}, so it would be ignored.")
     where = {} if is_cross_domain(given) else {"dataset": str(dataset or "ml-100k")}
     if runs_as_in_recbole(entry, given):
         own = {*run.ProcessConfig.model_fields, *entry.recbole_keys()}
@@ -89,7 +117,7 @@ def complete(
         used |= {"test_ratio", "valid_ratio"}
     _check_ratings_stay_raw(settings)
     unused = _unused(name, given, used | passed, shared, other_keys)
-    return {"model": name, **where, **settings, "unused_settings": unused}
+    return {"model": name, **where, **settings, "unused_settings": unused + idle}
 
 
 def _default_model(given: Mapping[str, Any]) -> str:
@@ -113,6 +141,10 @@ def _check_domains(name: str, entry: ModelEntry, given: Mapping[str, Any], datas
             raise SettingsError(f"{name} needs source_domain and target_domain, not a dataset.")
     elif not (given.get("source_domain") and given.get("target_domain")):
         raise SettingsError("Both source_domain and target_domain must be set.")
+    elif isinstance(given["target_domain"], list | tuple) or given.get("reverse"):
+        raise SettingsError(
+            "Several targets, and reverse, work in `cdr train` alone. Here, name each direction."
+        )
     elif dataset:
         raise SettingsError("Give either dataset, or source_domain and target_domain.")
     elif entry.kind == "sequential":

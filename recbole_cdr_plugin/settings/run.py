@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime, timezone
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -95,7 +96,14 @@ class DomainsConfig(FilesConfig):
     """Domains."""
 
     source_domain: str | list[str] = setting(..., "A folder under data_path, a DataFrame, or a list of them.")
-    target_domain: str = setting(..., "A folder under data_path, or a DataFrame.")
+    target_domain: str = setting(..., "The same. `cdr train` also takes a list, and makes a run for each.")
+    domain_settings: dict[str, dict[str, Any]] | None = setting(
+        None, "Each domain's own files and filters, by name: what RecBole-CDR's mappings become."
+    )
+    user_link_file_path: str | None = setting(
+        None, "With those: an atomic file of source and target user ids."
+    )
+    item_link_file_path: str | None = setting(None, "The same for items.")
     downloads: dict[str, Any] | None = setting(None, "Where missing domains are fetched from; see data.md.")
     user_matching: Literal["exact", "loose"] | None = setting(
         None,
@@ -119,11 +127,25 @@ class DomainsConfig(FilesConfig):
     def sources(self) -> list[str]:
         return as_list(self.source_domain)
 
+    @property
+    def links(self) -> dict[str, Path]:
+        """The link files, by the field that they link."""
+        paths = {USER: self.user_link_file_path, ITEM: self.item_link_file_path}
+        return {field: Path(path).expanduser() for field, path in paths.items() if path}
+
     @model_validator(mode="after")
     def _are_distinct(self) -> "DomainsConfig":
         if len({*self.sources, self.target_domain}) <= len(self.sources):
             raise SettingsError("A domain cannot be a source twice, or both source and target.")
+        if (self.user_link_file_path or self.item_link_file_path) and not self.domain_settings:
+            raise SettingsError("Link files need domains in RecBole-CDR's form, as in {dataset: books}.")
         return self
+
+
+class DirectionsConfig(Config):
+    """Both directions."""
+
+    reverse: bool = setting(False, "`cdr train` also makes the runs with sources and targets swapped.")
 
 
 class SplitConfig(Config):

@@ -13,7 +13,7 @@ from recbole_cdr_plugin.core.errors import SettingsError
 TEXT_KEYS = (
     "model",
     "dataset",
-    "target_domain",
+    *("source_dataset", "target_dataset", "user_link_file_path", "item_link_file_path"),
     "data_path",
     "output_dir",
     "checkpoint_dir",
@@ -24,6 +24,7 @@ TEXT_KEYS = (
 )
 NAME_LIST_KEYS = (
     "source_domain",
+    "target_domain",
     "metrics",
     "item_attributes",
     "user_attributes",
@@ -62,7 +63,7 @@ def parse_value(key: str, text: str) -> Any:
         return CONSTANTS[text.lower()]
     if key in NAME_LIST_KEYS:
         names = [name.strip(" '\"") for name in text.strip("[]").split(",") if name.strip()]
-        return names[0] if key == "source_domain" and len(names) == 1 else names
+        return names[0] if key.endswith("_domain") and len(names) == 1 else names
     try:
         value = ast.literal_eval(text)
         if isinstance(value, int | float | str | list | tuple | dict):

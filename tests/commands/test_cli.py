@@ -144,6 +144,8 @@ assert not {{"numba", "torch", "recbole"}} & set(sys.modules)
 
 def test_demo(capsys):
     assert main(["demo"]) == 0
-    rmse = {line.split()[0]: float(line.split()[2]) for line in capsys.readouterr().out.splitlines()[1:]}
+    lines = capsys.readouterr().out.splitlines()
+    rmse = {line.split()[0]: float(line.split()[2]) for line in lines[1:8]}
+    assert lines[8].split() == ["title", "because"] and len(lines[10:]) == 6
     assert list(rmse) == ["PTUPCDR", "LinearBridge", "EMCDR", "CMF", "TGT", "Mean", "Bias"]
     assert rmse["PTUPCDR"] < 0.95 * rmse["Bias"] < rmse["Mean"]

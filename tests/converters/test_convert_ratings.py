@@ -103,11 +103,10 @@ def test_repeats_and_k_core_agree_with_pandas(has_times, k_core, monkeypatch):
     frame[RATING] = rng.random(900)
     if has_times:
         frame[TIME] = rng.integers(0, 4, 900)
-    expected = frame.sort_values(TIME, kind="stable") if has_times else frame
-    expected = expected.drop_duplicates([USER, ITEM], keep="last").sort_index()
+    expected = frame.drop_duplicates([USER, ITEM, *[TIME] * has_times], keep="last")
     repeated = len(frame) - len(expected)
-    for field in [USER, ITEM] * 20:
-        expected = expected[expected.groupby(field)[RATING].transform("size") >= (k_core or 1)]
+    for field, other in [(USER, ITEM), (ITEM, USER)] * 20:
+        expected = expected[expected.groupby(field)[other].transform("nunique") >= (k_core or 1)]
     report = convert(frame, "d", k_core=k_core)
     assert rows_of() == list(expected.itertuples(index=False, name=None))
     assert (report.dropped["repeated"], report.written["d"].users) == (repeated, expected[USER].nunique())
