@@ -1,0 +1,1 @@
+"""`cdr serve`: a saved model over HTTP."""
