@@ -20,6 +20,7 @@ BatchSize = Annotated[Count, Field(description="Pairs of each domain in a step, 
 Rate = Annotated[Number, Field(gt=0, description="Adam's.")]
 EvalStep = Annotated[Count, Field(description="Epochs between validations. The last one is validated too.")]
 Patience = Annotated[Whole, Field(ge=0, description="Validations without gain that are borne.")]
+Epochs = Annotated[Count, Field(description="The most passes over the target's interactions.")]
 FixedEpochs = Annotated[Count, Field(description="The epochs if the model can score no validation user.")]
 DropoutRate = Annotated[Number, Field(ge=0, le=0.99, description="Dropout.")]
 Alpha = Annotated[Number, Field(ge=0, le=1, description="The source's share of the loss.")]
@@ -31,7 +32,7 @@ class JointConfig(ModelConfig):
     """Models trained on both domains at once."""
 
     embedding_size: Width = 64
-    epochs: Whole = setting(300, "The most passes over the target's interactions.", ge=1)
+    epochs: Epochs = 300
     epochs_without_validation: FixedEpochs = 30
     learning_rate: Rate = 0.001
     train_batch_size: BatchSize = 2048
@@ -45,6 +46,10 @@ class CoNetConfig(JointConfig):
 
     mlp_hidden_size: Layers = [64, 32, 16, 8]  # noqa: RUF012
     reg_weight: Number = setting(0.001, "Of the norms of the cross connections.", ge=0)
+    neg_sampling: Negatives = {"uniform": 3}  # noqa: RUF012
+    train_batch_size: BatchSize = 8192
+    epochs_without_validation: FixedEpochs = 10
+    stopping_step: Patience = 0
 
 
 class DTCDRConfig(JointConfig):
@@ -65,6 +70,8 @@ class BiTGCFConfig(JointConfig):
     reg_weight: Penalty = 0.001
     learning_rate: Rate = 0.005
     train_batch_size: BatchSize = 16384
+    epochs_without_validation: FixedEpochs = 80
+    eval_step: EvalStep = 10
 
 
 class CLFMConfig(JointConfig):
@@ -98,11 +105,17 @@ class NATRConfig(JointConfig):
 class CDRIBConfig(JointConfig):
     """CDRIB."""
 
+    embedding_size: Width = 32
     n_layers: Depth = 2
     dropout_prob: DropoutRate = 0.3
     beta: Number = setting(1.0, "The weight of the users' divergence from the prior.", ge=0)
     learning_rate: Rate = 0.01
-    train_batch_size: BatchSize = 65536
+    train_batch_size: BatchSize = 163840
+    neg_sampling: Negatives = {"uniform": 4}  # noqa: RUF012
+    epochs: Epochs = 60
+    epochs_without_validation: FixedEpochs = 40
+    eval_step: EvalStep = 2
+    stopping_step: Patience = 4
 
 
 class UniCDRConfig(JointConfig):
@@ -115,6 +128,7 @@ class UniCDRConfig(JointConfig):
     lambda_loss: Number = setting(0.4, "The predictions' share of the loss.", ge=0, le=1)
     dropout_prob: DropoutRate = 0.3
     neg_sampling: Negatives = {"uniform": 10}  # noqa: RUF012
-    learning_rate: Rate = 0.003
+    learning_rate: Rate = 0.005
+    epochs_without_validation: FixedEpochs = 12
     train_batch_size: BatchSize = 22528
     eval_step: EvalStep = 2
