@@ -45,6 +45,7 @@ class Ranker:
 
     @property
     def baseline_level(self) -> np.float32:
+        """The anchor's baseline score."""
         assert self.scaler is not None and self.anchor is not None
         scale = self.scaler.scales[self.baseline]
         return self.scaler.means[self.baseline] + (self.anchor[self.baseline] / scale if scale else 0)
@@ -96,10 +97,8 @@ def _cross_fit(
     examples: Examples, parts: np.ndarray, n_steps: int, weights: str, rng: np.random.Generator
 ) -> tuple[MetaNetwork, np.ndarray]:
     """The members' average, and each example's scores by the member that did not see its user."""
-    scores, rngs = (
-        np.zeros(examples.labels.shape, np.float32),
-        [np.random.default_rng(seed) for seed in rng.integers(2**32, size=N_MEMBERS)],
-    )
+    scores = np.zeros(examples.labels.shape, np.float32)
+    rngs = [np.random.default_rng(seed) for seed in rng.integers(2**32, size=N_MEMBERS)]
 
     def fit_member(batch: np.ndarray) -> MetaNetwork:
         unseen = parts == batch[0]

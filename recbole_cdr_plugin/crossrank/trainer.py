@@ -12,13 +12,14 @@ from recbole_cdr_plugin.crossrank.budget import choose_budget
 from recbole_cdr_plugin.crossrank.examples import Examples, draw_examples
 from recbole_cdr_plugin.crossrank.folds import can_cut_by_time, random_folds, time_folds
 from recbole_cdr_plugin.crossrank.model import Model
-from recbole_cdr_plugin.crossrank.paths import FEATURES, Paths, fit_paths
+from recbole_cdr_plugin.crossrank.paths import Paths, fit_paths
 from recbole_cdr_plugin.crossrank.ranker import fit_ranker
 from recbole_cdr_plugin.crossrank.rows import Layout
 from recbole_cdr_plugin.crossrank.terms import fit_encoder
-from recbole_cdr_plugin.crossrank.trends import BASELINES, HALF_LIVES
 from recbole_cdr_plugin.fitting.context import Context
 from recbole_cdr_plugin.settings.crossrank import CrossRankConfig
+
+BRIEF = 4  # how many times fewer steps the weights get when they serve only for the validation figure
 
 
 class Trainer:
@@ -50,19 +51,14 @@ class Trainer:
     def add_examples(self, paths: Paths, held_out: HeldOut, rng: np.random.Generator) -> None:
         self.examples += draw_examples(paths, held_out, self.schema, self.budget.quota, rng)
 
-    def fit(self, train: Histories, context: Context, prefix: str = "") -> Model:
+    def fit(self, train: Histories, context: Context, prefix: str = "", is_brief: bool = False) -> Model:
         """The weights from the examples so far, and the paths from all of `train`."""
         config = self.config
+        n_steps = self.budget.n_steps // BRIEF if is_brief else self.budget.n_steps
         with context.stage(f"{prefix}weights") as stage:
-            ranker = fit_ranker(
-                self.examples, self.budget.n_steps, config.path_weights, config.paths, stage.random
-            )
+            ranker = fit_ranker(self.examples, n_steps, config.path_weights, config.paths, stage.random)
         for kind, trust in zip(("no_history", "cold", "warm"), ranker.trust.tolist()):
             context.chosen[f"trust_{kind}"] = round(trust, 3)
-        if self.has_times and (
-            half_life := dict(zip(BASELINES[1:], HALF_LIVES)).get(FEATURES[ranker.baseline])
-        ):
-            context.chosen["baseline_half_life"] = half_life
         with context.stage(f"{prefix}paths") as stage:
             return Model(self._fit_paths(train, stage.random), ranker, self.encoder)
 

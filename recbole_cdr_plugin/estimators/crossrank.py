@@ -32,7 +32,8 @@ class CrossRank(Estimator):
     def fit(self, train: Histories, valid: HeldOut | None, context: Context) -> None:
         trainer = Trainer(self.config, self.schema, train, context.predicts_future)
         trainer.add_folds(train, trainer.budget.n_folds - (valid is not None), context)
-        self.model = trainer.fit(train, context)
+        is_refit_certain = valid is not None and context.predicts_future
+        self.model = trainer.fit(train, context, is_brief=is_refit_certain)
         self._pending = None if valid is None else (trainer, valid)
 
     def refit(self, train: Histories, context: Context) -> None:

@@ -27,7 +27,7 @@ def logs():
     return logs
 
 
-@pytest.mark.parametrize("model", ["PTUPCDR", "CMF"])
+@pytest.mark.parametrize("model", ["CrossRank", "PTUPCDR", "CMF"])
 def test_a_purchase_counts_for_more_than_a_view(logs, model):
     recommender = cdr.train(model, **TASK, embedding_size=4).recommender
     for bought, viewed in (0, 2), (2, 0):
