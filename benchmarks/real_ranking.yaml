@@ -8,17 +8,14 @@ tasks:
   - {name: Douban, source_domain: douban_book, target_domain: douban_music}
   - {name: Amazon, source_domain: amazon_books, target_domain: amazon_movies}
 models:
-  - {model: CrossRank, seeds: [2020]}
+  - CrossRank
   - PTUPCDR
   - LinearBridge
   - EMCDR
   - SSCDR
   - DCDCSR
   - CMF
-  # RecBole's own models: one seed, capped epochs, and only where one core fits them in minutes.
-  - {model: BPR, seeds: [2020], epochs: 20, eval_step: 2, stopping_step: 2, learning_rate: 0.01, train_batch_size: 8192}
-  - {model: LightGCN, seeds: [2020], epochs: 20, eval_step: 2, stopping_step: 2, learning_rate: 0.01, train_batch_size: 8192,
-     tasks: [Douban, Amazon]}
-  - {model: ItemKNN, seeds: [2020], tasks: [Douban, Amazon]}
-  - {model: EASE, seeds: [2020], tasks: [Douban, Amazon]}
-seeds: [2020, 900, 1000]
+  # RecBole's own, at their defaults, where they fit in memory.
+  - {model: ItemKNN, tasks: [Douban, Amazon]}
+  - {model: EASE, tasks: [Douban, Amazon]}
+seeds: [2020]

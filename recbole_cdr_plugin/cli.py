@@ -85,6 +85,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
     recommend.add_argument(
         "--new_items", type=Path, help="A file of items that came after training, with their content."
     )
+    recommend.add_argument("--scheduler", help="The address of a Dask scheduler, for a large batch.")
     explain = command(_explain, "Show which source items PTUPCDR weighted for users.")
     for asking in (recommend, explain):
         who = asking.add_mutually_exclusive_group(required=True)
@@ -203,7 +204,7 @@ def _predict(arguments: argparse.Namespace) -> None:
 def _recommend(arguments: argparse.Namespace) -> None:
     given = {
         name: getattr(arguments, name)
-        for name in ("topk", "target_history", "allowed", "excluded", "reasons")
+        for name in ("topk", "target_history", "allowed", "excluded", "reasons", "scheduler")
     }
     model = api.Recommender(arguments.run, arguments.model)
     if arguments.new_items:

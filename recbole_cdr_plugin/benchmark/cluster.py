@@ -1,29 +1,19 @@
 """Groups of cells on a Dask cluster. Dask places them, and runs a lost worker's group again elsewhere."""
 
-import logging
 import time
 from concurrent.futures import CancelledError
 from typing import Any
 
 from recbole_cdr_plugin.benchmark.grid import Cell
 from recbole_cdr_plugin.benchmark.worker import WORKER_DIED, Receiver, run_cell
-from recbole_cdr_plugin.core.errors import SettingsError, TrainingError
+from recbole_cdr_plugin.core.cluster import connect
+from recbole_cdr_plugin.core.errors import TrainingError
 
-CONNECT_SECONDS, POLL_SECONDS = 10, 0.2
-
-logger = logging.getLogger("recbole_cdr_plugin")
+POLL_SECONDS = 0.2
 
 
 def run_on_cluster(groups: list[list[Cell]], receive: Receiver, address: str) -> None:
-    from distributed import Client
-
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise SettingsError(f"No Dask scheduler answers at {address}: {error}") from None
-    with client:
-        if not client.nthreads():
-            logger.warning(f"Waiting for a worker. Start one with: dask worker {address} --nthreads 1")
+    with connect(address) as client:
         try:
             _gather(client, groups, receive)
         except (OSError, CancelledError) as error:

@@ -15,6 +15,7 @@ from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.fitting.choices import evidence
 from recbole_cdr_plugin.fitting.context import Stage
 from recbole_cdr_plugin.kernels.adam import Adam
+from recbole_cdr_plugin.kernels.distributed import agreed
 
 FEWEST_STEPS = 24  # an "epoch" over few users repeats them, so that patience means the same on any data
 UNTUNED_EPOCHS = 3
@@ -123,7 +124,7 @@ class TunedFit(BridgeFit):
             self.bridge.train()
             order = np.concatenate([stage.random.permutation(n_users) for _ in range(passes)])
             loss = adam.epoch(self._summed_loss, order, batch_size)
-            error = self._valid_errors().sum().item() if self.valid else None
+            error = agreed(self._valid_errors().sum().item()) if self.valid else None
             stage.record(loss, error)
             if error is None:
                 continue

@@ -4,6 +4,7 @@ Before each half of a sweep the embeddings are rotated so that the fixed side's 
 A step then costs the width for each row, and not its square, and the diagonal is a good preconditioner.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from recbole_cdr_plugin.crossrank.rows import JointRows
 from recbole_cdr_plugin.kernels.compiled import in_threads
 from recbole_cdr_plugin.kernels.conjugate_gradients import descend
+from recbole_cdr_plugin.kernels.sharding import copy_from_rank, in_ranks
 
 REGULARIZATION = 100.0  # at the mean number of rows; it grows with the root of that number
 INITIAL_SCALE = 0.01
@@ -29,7 +31,7 @@ class Factors:
     def fold_in(self, rows: JointRows, confidences: np.ndarray) -> np.ndarray:
         """Each user's embedding, given a confidence for each row."""
         users = np.zeros((rows.n_users, len(self.gram)), np.float32)
-        _solve(rows.starts, rows.columns, confidences, self, users, FOLD_IN_STEPS)
+        in_threads(_solver(rows.starts, rows.columns, confidences, self, users, FOLD_IN_STEPS), rows.starts)
         return users
 
 
@@ -51,7 +53,8 @@ def fit_factors(
 
 
 def _diagonalize(fixed: np.ndarray, free_starts: np.ndarray) -> tuple[Factors, np.ndarray]:
-    gram, rotation = np.linalg.eigh(fixed.T @ fixed)
+    gram, rotation = map(np.ascontiguousarray, np.linalg.eigh(fixed.T @ fixed))
+    copy_from_rank(rotation, 0)  # another machine's eigenvectors may have other signs
     mean_length = float(free_starts[-1] / max(np.count_nonzero(np.diff(free_starts)), 1))
     return Factors(fixed @ rotation, np.maximum(gram, 0), mean_length), rotation
 
@@ -62,22 +65,23 @@ def _update(
     """Rotate both sides, and improve the free one."""
     factors, rotation = _diagonalize(fixed, starts)
     free = free @ rotation
-    _solve(starts, columns, confidences, factors, free, TRAINING_STEPS)
+    in_ranks(_solver(starts, columns, confidences, factors, free, TRAINING_STEPS), starts, free)
     return factors, free
 
 
-def _solve(
+def _solver(
     starts: np.ndarray,
     columns: np.ndarray,
     confidences: np.ndarray,
     fixed: Factors,
     free: np.ndarray,
     steps: int,
-) -> None:
+) -> Callable[[int, int], None]:
+    """What improves a slice of `free`, in place."""
     penalties = (REGULARIZATION * np.sqrt((np.diff(starts) + 1) / (fixed.mean_length + 1))).astype(np.float32)
 
     def work(first: int, last: int) -> None:
         part = starts[first : last + 1], columns, confidences
         descend(*part, fixed.embeddings, fixed.gram, penalties[first:last], free[first:last], steps)
 
-    in_threads(work, starts)
+    return work

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from recbole_cdr_plugin.crossrank.rows import JointRows
-from recbole_cdr_plugin.kernels.compiled import in_threads
 from recbole_cdr_plugin.kernels.neighbours import fill_neighbours
+from recbole_cdr_plugin.kernels.sharding import in_ranks
 
 TYPICAL_LENGTH = 10  # a user with more rows than this says less about each pair
 LATELY = 0.03  # the half-life of "what these users took lately"
@@ -35,5 +35,5 @@ def fit_neighbours(rows: JointRows, n_neighbours: int, window: int) -> Neighbour
             matrix, column_starts, order, counts, rows.n_targets, window, first, last, items, similarities
         )
 
-    in_threads(work, column_starts)
+    in_ranks(work, column_starts, items, similarities)
     return Neighbours(items, similarities)

@@ -21,6 +21,7 @@ from recbole_cdr_plugin.factors.model import (
 )
 from recbole_cdr_plugin.fitting.choices import rating_gains
 from recbole_cdr_plugin.fitting.context import Stage
+from recbole_cdr_plugin.kernels.distributed import agreed
 from recbole_cdr_plugin.kernels.least_squares import Design, Prior, solve, sum_rows
 
 PENALTIES = (20.0, 10.0, 5.0, 2.5, 1.25)
@@ -63,7 +64,7 @@ class ExplicitALS(AlternatingModel):
             self.sweep(interactions, SWEEPS_PER_PENALTY, stage)
             users = self.user_vectors(self.fold_in(probe.given, probe.users))
             gains = rating_gains(users, self.item_vectors(), probe.held_out)
-            error = float(np.sqrt(-gains.sum() / len(probe.held_out)))
+            error = agreed(float(np.sqrt(-gains.sum() / len(probe.held_out))))
             stage.context.curves[-1]["valid"] = error
             if error < best_error:
                 best_error, best_state = error, deepcopy(self.state_dict())
@@ -96,7 +97,7 @@ class ExplicitALS(AlternatingModel):
         self._half_sweep(self.items, interactions.transposed, self.users(), Prior(prior.precision, center))
 
     def _half_sweep(self, side: Side, interactions: Interactions, fixed: Embedding, prior: Prior) -> None:
-        solved = solve(interactions, Design(fixed.multipliers(), fixed.bias[:, 0]), prior)
+        solved = solve(interactions, Design(fixed.multipliers(), fixed.bias[:, 0]), prior, is_sharded=True)
         side.assign(Embedding.split(solved), self.tensor(interactions.counts > 0))
         self.changed()
 

@@ -32,6 +32,8 @@ def choose_device(config: Any, stock: Callable[[Any], None] | None = None) -> No
             raise SettingsError(f"gpu_id {number} is not among the {torch.cuda.device_count()} visible GPUs.")
         torch.cuda.set_device(number)
         settings["device"] = torch.device("cuda", number)
+    if not gpus:
+        settings["use_gpu"] = False  # or RecBole's trainer asks a CPU for its CUDA memory
     if rank:
         settings.update(state="error", show_progress=False)
 
@@ -63,5 +65,6 @@ def _join_process_group(settings: dict[str, Any]) -> int | None:
         return None
     if not dist.is_initialized():
         on_gpu = settings["use_gpu"] and gpu_numbers(settings["gpu_id"]) and torch.cuda.is_available()
-        dist.init_process_group("nccl" if on_gpu else "gloo", **group)
+        has_nccl = on_gpu and dist.is_nccl_available()  # torch for Windows lacks it
+        dist.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo", **group)
     return rank

@@ -10,7 +10,7 @@ from recbole_cdr_plugin.joint.batches import Batches
 from recbole_cdr_plugin.joint.network import Network
 from recbole_cdr_plugin.joint.tables import RowAdam, Table
 from recbole_cdr_plugin.kernels.adam import Adam
-from recbole_cdr_plugin.kernels.distributed import is_main_process, summed
+from recbole_cdr_plugin.kernels.distributed import agreed, summed
 
 LEAST_PATIENCE = 100  # in steps: on little data a few epochs change next to nothing
 
@@ -36,7 +36,7 @@ class Trainer:
         for epoch in self.stage.progress(range(1, config.epochs + 1)):
             loss = self._epoch()
             is_due = epoch % config.eval_step == 0 or epoch == config.epochs
-            score = self._agreed(validate()) if is_due and math.isfinite(loss) else None
+            score = agreed(validate()) if is_due and math.isfinite(loss) else None
             self.stage.record(loss, score)
             if score is not None and score > best_score:
                 best_score, best_epoch = score, epoch
@@ -61,7 +61,3 @@ class Trainer:
                 table.step()
         self.network.eval()
         return summed(torch.stack(losses).mean()).item()
-
-    def _agreed(self, score: float) -> float:
-        own = torch.tensor(score if is_main_process() else 0, dtype=torch.float64, device=self.batches.device)
-        return summed(own).item()

@@ -31,6 +31,11 @@ def summed(tensor: Tensor) -> Tensor:
     return tensor
 
 
+def agreed(figure: float) -> float:
+    """The main process's. Others may differ in the last bits, and must not stop at another step for it."""
+    return summed(torch.tensor(figure if is_main_process() else 0, dtype=torch.float64)).item()
+
+
 def sum_gradients(parameters: Iterable[nn.Parameter]) -> None:
     if not is_distributed():
         return

@@ -16,8 +16,10 @@ from torch.nn.functional import embedding_bag
 from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.kernels import ridge_kernels
 from recbole_cdr_plugin.kernels.compiled import in_threads, padded_width
+from recbole_cdr_plugin.kernels.sharding import in_ranks
 
 FLOATS_AT_ONCE = 2**26
+MATRICES_AT_ONCE = 2**15  # below the 65,535 that a CUDA grid's second dimension holds
 if hasattr(os, "register_at_fork"):  # OpenMP's threads do not survive a fork, and a child would wait for them
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 Linear = Callable[[Tensor], Tensor]
@@ -46,14 +48,17 @@ def is_compiled(tensor: Tensor) -> bool:
     return tensor.device.type == "cpu"
 
 
-def solve(interactions: Interactions, design: Design, prior: Prior) -> Tensor:
-    """Every user's vector. A user with no rows gets the prior's centre."""
+def solve(interactions: Interactions, design: Design, prior: Prior, is_sharded: bool = False) -> Tensor:
+    """Every user's vector. A user with no rows gets the prior's centre.
+
+    `is_sharded` says that all processes make this call, so that on CPUs each may solve a part.
+    """
     solution = prior.center.expand(interactions.shape[0], design.d).clone(
         memory_format=torch.contiguous_format
     )
     pull = prior.center @ prior.precision
     if not is_compiled(solution):
-        step = max(1, FLOATS_AT_ONCE // (design.d + 1) ** 2)
+        step = min(max(1, FLOATS_AT_ONCE // (design.d + 1) ** 2), MATRICES_AT_ONCE)
         for first in range(0, len(solution), step):
             own = slice(first, first + step)
             part = interactions.span(own)
@@ -63,11 +68,18 @@ def solve(interactions: Interactions, design: Design, prior: Prior) -> Tensor:
             solved = torch.cholesky_solve(right[:, :, None], root)[:, :, 0]
             solution[own] = torch.where(rated[:, None], solved, solution[own])
         return solution
-    users = np.flatnonzero(interactions.counts)
     fixed = [t.contiguous().numpy() for t in (prior.precision, pull, solution)]
     entries = interactions.starts, interactions.items, interactions.values, design.table.numpy()
-    cost = np.r_[0, np.cumsum(interactions.counts[users] + design.d)] * (1 + design.d // 16)
-    in_threads(lambda a, b: ridge_kernels.solve_users(*entries, users[a:b], *fixed), cost)
+    counts = interactions.counts
+    cost = np.r_[0, np.cumsum(counts + design.d * (counts > 0))] * (1 + design.d // 16)
+
+    def work(first: int, last: int) -> None:
+        ridge_kernels.solve_users(*entries, first + np.flatnonzero(counts[first:last]), *fixed)
+
+    if is_sharded:
+        in_ranks(work, cost, solution.numpy())
+    else:
+        in_threads(work, cost)
     return solution
 
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from recbole_cdr_plugin.serving.request import Request, ids_or_table
 from recbole_cdr_plugin.serving.saved import load_snapshot
 from recbole_cdr_plugin.serving.scales import TrainedOn
 from recbole_cdr_plugin.serving.snapshot import Snapshot
+from recbole_cdr_plugin.serving.spreading import top_k_on_cluster
 from recbole_cdr_plugin.tables.options import ReadOptions
 from recbole_cdr_plugin.tables.reader import NO_OPTIONS, read_ids, read_table
 
@@ -104,6 +105,7 @@ class Recommender:
         excluded: Any = None,
         options: ReadOptions = NO_OPTIONS,
         reasons: int = 0,
+        scheduler: str | None = None,
     ) -> pd.DataFrame:
         """List each distinct user's best items, less those they have.
 
@@ -113,6 +115,7 @@ class Recommender:
             allowed: The only items that may be listed, as ids or a table; by user if it has users.
             excluded: Items that may not be listed, likewise.
             reasons: How many history items to name for each listed one.
+            scheduler: The address of a Dask scheduler whose workers make the lists.
 
         Returns:
             user_id, rank, item_id, score and basis, and title if training had titles. With `reasons` also
@@ -136,7 +139,7 @@ class Recommender:
                 f"One call lists at most {MOST_LISTED:,} items. Ask for fewer users at a time."
             )
         lists_of = self._lister(request, topk, allowed, excluded)
-        lists, scores = lists_of(histories)
+        lists, scores = lists_of(histories, scheduler)
         rows, places = lists.nonzero()
         items, target = lists[rows, places], self.schema.target
         columns = {
@@ -163,9 +166,7 @@ class Recommender:
 
         return Recommender(with_new_items(self.saved, self._scorer, items, options), self._model)
 
-    def _lister(
-        self, request: Request, topk: int, allowed: Any, excluded: Any
-    ) -> Callable[[Histories], Lists]:
+    def _lister(self, request: Request, topk: int, allowed: Any, excluded: Any) -> Callable[..., Lists]:
         """What makes the request's lists, under its filters, from a history for each of its users."""
         listable, barred = self._item_basis != ItemBasis.untrained, request.owned
         if excluded is not None:
@@ -175,13 +176,21 @@ class Recommender:
             else:
                 listable &= ~found
         found = listable if allowed is None else request.items_of(allowed, "allowed")
-        if not isinstance(found, Interactions):
-            mask = listable & found
-            return lambda histories: self._scorer.top_k(histories, topk, barred, mask)
-        own = found.where(listable[found.items] & ~np.isin(found.pairs, barred.pairs))
-        return lambda histories: best_of(
-            replace(own, values=self._scorer.list_scores(histories, own.users, own.items)), topk
-        )
+
+        def lists_of(histories: Histories, scheduler: str | None = None) -> Lists:
+            if not isinstance(found, Interactions):
+                top_k = partial(top_k_on_cluster, scheduler, self) if scheduler else self._scorer.top_k
+                return top_k(histories, topk, barred, listable & found)
+            if scheduler:
+                raise SettingsError(
+                    "With allowed items for each user there is no search to spread. Drop scheduler."
+                )
+            own = found.where(listable[found.items] & ~np.isin(found.pairs, barred.pairs))
+            return best_of(
+                replace(own, values=self._scorer.list_scores(histories, own.users, own.items)), topk
+            )
+
+        return lists_of
 
     def explain(self, users: Any, history: Any = None, options: ReadOptions = NO_OPTIONS) -> pd.DataFrame:
         """Show which source items PTUPCDR's encoder read.

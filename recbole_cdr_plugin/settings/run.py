@@ -48,7 +48,7 @@ class RunConfig(Config):
         None, "By default a new folder under runs/; False for none."
     )
     overwrite: bool = setting(False, "Replace a run that is in output_dir.")
-    use_gpu: bool = setting(True, "Use a GPU if there is one.")
+    use_gpu: bool = setting(True, "Use a GPU if there is one. The paper's recipe does so only if asked.")
     gpu_id: str | list[int] | None = setting("0", "The GPU of each process, within CUDA_VISIBLE_DEVICES.")
     show_progress: bool = setting(True, "Bars appear only on a terminal.")
     tensorboard_dir: str | Literal[False] | None = setting(
@@ -281,7 +281,8 @@ DEFAULTS_FOR: dict[str, dict[str, Any]] = {
         "eval_args": {"mode": "full"},
         "eval_batch_size": 2**24,
     },
-    "paper": {"valid_ratio": 0.0, "hide_shared_items": False, "history_above": 3.0},
+    # The paper's small batches are faster in the compiled kernels than on a GPU.
+    "paper": {"use_gpu": False, "valid_ratio": 0.0, "hide_shared_items": False, "history_above": 3.0},
     "DIFSR": {
         "metrics": ["Recall", "NDCG"],
         "topk": [10, 20],

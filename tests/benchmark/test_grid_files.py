@@ -155,6 +155,7 @@ def test_workers_are_spread_over_the_gpus(files, monkeypatch):
     monkeypatch.setattr(local, "IDLE_BYTES", 1)
     assert gpus() == [0, 1, 2]
     assert gpus(4) == [0, 1, 2, 0]
+    assert gpus(gpu_id=[2, 1]) == [2, 1]
     assert gpus(2, use_gpu=False) == [None, None]
     monkeypatch.setattr(local, "IDLE_BYTES", 2**60)
     assert gpus() == [0]

@@ -15,7 +15,7 @@ import yaml
 from grid_fixtures import assert_same_figures, record_stamps, small_task
 
 import recbole_cdr_plugin as cdr
-from recbole_cdr_plugin.benchmark import cluster, runner
+from recbole_cdr_plugin.benchmark import runner
 from recbole_cdr_plugin.benchmark.grid import read_grid
 from recbole_cdr_plugin.benchmark.local import run_on_processes
 from recbole_cdr_plugin.benchmark.worker import WORKER_DIED
@@ -126,7 +126,7 @@ def test_two_dask_workers_give_the_same_figures_when_one_is_killed(grid, in_one_
 
 def test_a_scheduler_that_is_not_there_is_named(grid, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("recbole_cdr_plugin.core.cluster.CONNECT_SECONDS", 0.2)
     with socket.socket() as closed, pytest.raises(cdr.CdrError, match="No Dask scheduler answers"):
         closed.bind(("127.0.0.1", 0))
         cdr.run_benchmark(grid, "out", scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")

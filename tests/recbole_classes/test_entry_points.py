@@ -153,3 +153,10 @@ def test_nproc_writes_one_run_with_one_process_s_metrics(task, unused_port):
     cdr.train(**task, epochs=2, nproc=2, ip="127.0.0.1", port=unused_port, output_dir="run")
     together = json.loads(Path("run/result.json").read_text())["test_result"]
     assert together == pytest.approx(experiment(**task, epochs=2).result["test_result"], abs=1e-3)
+
+
+def test_two_processes_share_crossranks_factors_and_neighbours(task, unused_port):
+    task = task | {"objective": "ranking", "test_ratio": 0, "valid_ratio": 0}
+    together = cdr.train("CrossRank", **task, nproc=2, ip="127.0.0.1", port=unused_port).recommender
+    alone = cdr.train("CrossRank", **task, output_dir=False).recommender
+    assert together.recommend(["u1", "u2"]).equals(alone.recommend(["u1", "u2"]))

@@ -63,7 +63,7 @@ def test_the_pretended_gpu_refuses_what_a_real_one_does():
 def test_gpu_agrees_with_cpu_and_its_model_loads_without_it(gpu, described, chosen):
     settings = {"config_files": briefly(2), **described, **chosen}
     with gpu():
-        on_gpu = cdr.train(**settings)
+        on_gpu = cdr.train(**settings, use_gpu=True)
     assert on_gpu.result["settings"]["device"] == "cuda:0"
     on_cpu = cdr.train(**settings, use_gpu=False)
     assert on_gpu.result["test_result"] == pytest.approx(on_cpu.result["test_result"], abs=0.02)
@@ -94,3 +94,10 @@ def test_a_base_alone_on_a_gpu(gpu, described):
         on_gpu = cdr.train(**settings)
     on_cpu = cdr.train(**settings, use_gpu=False)
     assert on_gpu.result["test_result"] == pytest.approx(on_cpu.result["test_result"], abs=2e-3)
+
+
+@pytest.mark.parametrize("chosen", [{"model": "BPR", "gpu_id": -1, "epochs": 1}, PAPER], ids=str)
+def test_what_stays_on_the_cpu_of_a_gpu_machine(task, chosen):
+    with pretended():
+        settings = cdr.train(**task, **chosen).result["settings"]
+    assert (settings["device"], settings["use_gpu"]) == ("cpu", False)
