@@ -25,6 +25,7 @@ import recbole_cdr_plugin as cdr
 
 PAIR = {"source_domain": "source", "target_domain": "target"}
 MODELS = ("PTUPCDR", "EMCDR", "CMF", "TGT", "SSCDR", "DCDCSR")
+BY_USER = {"objective": "ranking", "split_by": "user"}
 BASES = ("MF", "GMF", "DNN", "FM")
 CDR = [sys.executable, "-m", "recbole_cdr_plugin"]
 # A child starts with its parent's peak memory, so a small process in between measures it.
@@ -71,8 +72,11 @@ def cases() -> Iterator[Case]:
     for model in MODELS:
         for base in BASES:
             yield training(f"rating {model} {base}", model=model, base_model=base)
-            yield training(f"ranking {model} {base}", model=model, base_model=base, objective="ranking")
+            yield training(f"ranking {model} {base}", model=model, base_model=base, **BY_USER)
             yield training(f"paper {model} {base}", model=model, base_model=base, recipe="paper")
+    yield training("by time PTUPCDR", model="PTUPCDR", objective="ranking")
+    yield training("CrossRank, by time", model="CrossRank")
+    yield training("CrossRank, with no test", model="CrossRank", test_ratio=0)
     yield training("width 64", embedding_size=64)
     yield training("DIFSR encoder", history_encoder="DIFSR")
     yield training("warm start", warm_start=True)
@@ -124,7 +128,7 @@ def prepare(size: str, seed: int, names: list[str]) -> None:
     Path("grid.yaml").write_text(str(PAIR | {"models": ["PTUPCDR", "EMCDR"]}))
     for objective, users in ("rating", "load|predict|explain"), ("ranking", "recommend|export"):
         if any(re.match(users, name) for name in names):
-            cdr.train(**PAIR, objective=objective, output_dir=objective)
+            cdr.train(**PAIR, objective=objective, test_ratio=0, output_dir=objective)
     if "report" in names:
         cdr.run_benchmark("grid.yaml", "finished")
 
@@ -132,7 +136,7 @@ def prepare(size: str, seed: int, names: list[str]) -> None:
 def warm_up() -> None:
     """Imports and kernels are loaded once in a process, and should not fall to its first case."""
     with tempfile.TemporaryDirectory() as folder:
-        for settings in {}, {"objective": "ranking"}, {"recipe": "paper"}:
+        for settings in {}, BY_USER, {"recipe": "paper"}:
             cdr.demo(folder, Path(folder) / "runs", epochs=1, **settings)
 
 

@@ -1,4 +1,4 @@
-"""Factor fitting against cmfrec, top-10 lists against implicit, and one new user's latency.
+"""Factor fitting against cmfrec, and top-10 lists against implicit.
 
     pip install cmfrec implicit
     python benchmarks/peers.py [--data_path DIR]
@@ -13,7 +13,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import coo_matrix, csr_matrix
 from shapes import SHAPES, write_files
 from threadpoolctl import threadpool_limits
@@ -42,7 +41,7 @@ def factors(data_path: Path) -> None:
     settings = resolve([], {"model": "EMCDR", **PAIR, "data_path": data_path, **fixed})
     runs = [run_experiment(settings) for _ in range(4)][1:]  # the first loads the kernels
     ours = np.median([run.result["seconds"]["source"] + run.result["seconds"]["target"] for run in runs])
-    training = runs[0].dataset.split.training.final
+    training = runs[0].split.final
     matrices = [
         coo_matrix((rows.values, (np.unique(rows.users, return_inverse=True)[1], rows.items)))
         for rows in (training.source, training.target)
@@ -53,43 +52,36 @@ def factors(data_path: Path) -> None:
     print(f"Both domains' factors: {ours:.2f} s, cmfrec {theirs:.2f} s ({theirs / ours:.1f}x)")
 
 
+def vectors_of(model: cdr.Recommender) -> tuple[np.ndarray, np.ndarray]:
+    return model.saved.arrays["scorer.user_vectors"], model.saved.arrays["scorer.item_vectors"]
+
+
 def lists(model: cdr.Recommender, label: str) -> None:
     from implicit.cpu.als import AlternatingLeastSquares
 
-    saved = model.saved
-    numbers = np.flatnonzero(saved.source.counts)[:100_000]
-    owned, ids = saved.target.take(numbers), saved.users.tokens[numbers].tolist()
+    known, schema = model.saved.known, model.schema
+    numbers = np.flatnonzero(known.source.counts)[:100_000]
+    owned, ids = model.saved.owned.take(numbers), schema.users.tokens[numbers].tolist()
     matrix = csr_matrix((np.ones(len(owned), np.float32), owned.items, owned.starts), owned.shape)
     with threadpool_limits(1, "blas"):  # as implicit asks when it is set up
-        peer = AlternatingLeastSquares(saved.user_vectors.shape[1])
-    peer.user_factors, peer.item_factors = saved.user_vectors, saved.item_vectors
+        peer = AlternatingLeastSquares(vectors_of(model)[0].shape[1])
+    peer.user_factors, peer.item_factors = vectors_of(model)
     ours = seconds(lambda: model.recommend(ids))
     start = time.perf_counter()
     found, _ = peer.recommend(numbers, matrix, N=10)
     theirs = time.perf_counter() - start
-    agreement = np.mean(saved.items.tokens[found].ravel() == model.recommend(ids).item_id)
+    agreement = np.mean(schema.target.items.tokens[found].ravel() == model.recommend(ids).item_id)
     print(f"Top 10 for {len(ids):,} users, {label}: {ours:.2f} s, implicit {theirs:.2f} s", end=" ")
     print(f"({theirs / ours:.1f}x); {agreement:.2%} of the places agree")
 
 
 def with_random_directions(model: cdr.Recommender) -> cdr.Recommender:
     """The search's worst case: when all vectors are equally long, it can skip no item."""
-    for vectors in model.saved.user_vectors, model.saved.item_vectors:
+    for vectors in vectors_of(model):
         drawn = np.random.default_rng(len(vectors)).normal(size=vectors.shape)
         vectors[:] = drawn / np.linalg.norm(drawn, axis=1, keepdims=True)
-    model.saved.item_vectors[model.saved.item_basis == 0] = 0  # implicit would list these untrained items
+    vectors_of(model)[1][model.saved.arrays["item_basis"] == 0] = 0  # implicit would list untrained items
     return model
-
-
-def one_new_user(model: cdr.Recommender) -> None:
-    saved, times = model.saved, []
-    for user in np.flatnonzero(saved.source.counts)[:1000]:
-        rows = saved.source.take(np.array([user]))
-        items = saved.catalogue.tokens[rows.items]
-        history = pd.DataFrame({"user_id": "new", "item_id": items, "rating": 4.0, "timestamp": rows.times})
-        times.append(seconds(lambda history=history: model.recommend(["new"], history=history), 1))
-    median, slow = 1000 * np.percentile(times[10:], [50, 99])
-    print(f"One new user, from history to list: median {median:.2f} ms, 99th percentile {slow:.2f} ms")
 
 
 def main() -> None:
@@ -102,8 +94,14 @@ def main() -> None:
             for name in PAIR.values():
                 cdr.convert(data_path / f"{name}.csv", name, data_path)
         factors(data_path)
-        run = cdr.train(**PAIR, data_path=data_path, objective="ranking", output_dir=Path(folder) / "run")
-        one_new_user(cdr.Recommender(run.folder))
+        run = cdr.train(
+            "PTUPCDR",
+            **PAIR,
+            data_path=data_path,
+            objective="ranking",
+            split_by="user",
+            output_dir=Path(folder) / "run",
+        )
         lists(cdr.Recommender(run.folder), "trained vectors")
         lists(with_random_directions(cdr.Recommender(run.folder)), "random vectors")
 

@@ -31,7 +31,13 @@ def compare(label: str, task: dict[str, Any], variants: dict[str, dict[str, Any]
     figures: dict[str, list[float]] = {}
     for split in SPLITS:
         shared: dict[str, Any] = {}
-        common = {**task, "split_seed": split, "tensorboard_dir": False}
+        common = {
+            **task,
+            "model": "PTUPCDR",
+            "split_by": "user",
+            "split_seed": split,
+            "tensorboard_dir": False,
+        }
         for name, variant in {"plain": {}, **variants}.items():
             run = run_experiment(resolve([], common | variant), shared, with_baselines=name == "plain")
             common["test_users"] = tested_rows(run).user_id.unique().tolist()

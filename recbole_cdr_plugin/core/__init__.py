@@ -1,3 +1,3 @@
 """What every layer shares: errors, safe writes, ids and interactions."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
