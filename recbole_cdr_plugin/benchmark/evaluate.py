@@ -82,22 +82,11 @@ def evaluate(
     if saved and not is_outside:
         config = _settings(saved.settings["objective"], saved.settings, settings, KEYS)
         schema, known, name = saved.schema, saved.known, saved.settings["model"]
-        scorer, listable, test = (
-            load_scorer(saved, model),
-            saved.arrays["item_basis"] > 0,
-            read_held_out(test_file, schema, options),
-        )
+        scorer, listable = load_scorer(saved, model), saved.arrays["item_basis"] > 0
+        test = read_held_out(test_file, schema, options)
     else:
-        if saved and lists is not None:
-            settings = {"threshold": saved.settings.get("threshold")} | settings
-        config = _settings("rating" if lists is None else "ranking", {}, settings, (*KEYS, "threshold"))
+        config, test = _outside_test(saved, test_file, lists is not None, settings, options)
         answers, training = read_answers(lists, predictions), _training_rows(saved, train_file, options)
-        test = read_table(
-            test_file,
-            [USER, ITEM, *[RATING] * (lists is None)],
-            [*[RATING] * (lists is not None), TIME],
-            options,
-        )
         schema, known = _joined(config, training, test, answers)
         scorer, name = Outside(None, schema), "lists" if predictions is None else "predictions"
         scorer.take_answers(answers, are_lists=lists is not None)
@@ -147,6 +136,23 @@ def _settings(
     task = {"model": "TGT", "objective": objective, "source_domain": "source", "target_domain": "target"}
     config = complete(task | usual | given)
     return config | {"mode": EvaluationConfig.of(config).modes["test"]}
+
+
+def _outside_test(
+    saved: Snapshot | None, test_file: Any, are_lists: bool, settings: dict[str, Any], options: ReadOptions
+) -> tuple[dict[str, Any], pa.Table]:
+    """The settings and test rows for another tool's answers. A ranking run says what counts as a hit."""
+    keys = (*KEYS, "threshold")
+    if not are_lists:
+        return _settings("rating", {}, settings, keys), read_table(
+            test_file, [USER, ITEM, RATING], [TIME], options
+        )
+    if saved and (least := saved.schema.target.least_success or saved.schema.target.least_relevant):
+        config = _settings("ranking", {}, {"threshold": {RATING: least}} | settings, keys)
+        return config, read_held_out(test_file, saved.schema, options)
+    return _settings("ranking", {}, settings, keys), read_table(
+        test_file, [USER, ITEM], [RATING, TIME], options
+    )
 
 
 def _training_rows(saved: Snapshot | None, train_file: Any, options: ReadOptions) -> pa.Table:
