@@ -97,6 +97,7 @@ def _offer(part: str) -> Callable[[Any], None]:
 
 def _complete_settings(module: Any) -> None:
     stock_files, stock_names = module.Config._load_config_files, module.Config._get_model_and_dataset
+    stock_defaults = module.Config._set_default_parameters
 
     def files(config: Any, file_list: list[str] | None) -> dict[str, Any]:
         return resolve_name(f"{FACE}.configuring:read_files")(config, file_list or [], stock_files)
@@ -104,4 +105,13 @@ def _complete_settings(module: Any) -> None:
     def names(config: Any, model: Any, dataset: str | None) -> tuple[str, type, str]:
         return resolve_name(f"{FACE}.configuring:adopt")(config, model, dataset, stock_names)
 
+    def defaults(config: Any) -> None:
+        """RecBole would call `neg_sampling` deprecated, which in the plugin's joint models it is not."""
+        settings = config.final_config_dict
+        is_ours = "model_spec" in settings and "neg_sampling" in settings
+        hidden = {"neg_sampling": settings.pop("neg_sampling")} if is_ours else {}
+        stock_defaults(config)
+        settings.update(hidden)
+
     module.Config._load_config_files, module.Config._get_model_and_dataset = files, names
+    module.Config._set_default_parameters = defaults

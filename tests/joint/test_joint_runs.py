@@ -56,3 +56,8 @@ def test_it_runs_on_the_other_splits(name, split):
 def test_a_wrong_setting_is_named(settings):
     with pytest.raises(cdr.CdrError, match=list(settings)[1]):
         resolve([], NAMED | settings)
+
+
+def test_recbole_does_not_call_neg_sampling_deprecated(caplog):
+    run = cdr.train("CLFM", **TASK, neg_sampling={"popularity": 2}, output_dir=False)
+    assert run.result["settings"]["neg_sampling"] == {"popularity": 2} and "deprecated" not in caplog.text

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
-from joint_fixtures import JOINT, club_lists, fitted, histories
+from joint_fixtures import JOINT, club_lists, estimator, fitted, histories
 
+from recbole_cdr_plugin.core.histories import HeldOut
+from recbole_cdr_plugin.fitting.context import Context
 from recbole_cdr_plugin.settings.models import MODELS
 
 N_USERS, N_SOURCE_ITEMS = 241, 41
@@ -20,10 +22,10 @@ QUICK = {
 LINK_USERS = [name for name in JOINT if name != "CLFM"]
 
 
-def club_share(model, train, users):
+def club_share(scorer, train, users):
     """Of the users' first five new items, the share that is of their club. Chance gives a quarter."""
     asked = train.take(users)
-    lists, _ = model.scorer().top_k(asked, 5, asked.target, train.target.item_counts > 0)
+    lists, _ = scorer.top_k(asked, 5, asked.target, train.target.item_counts > 0)
     return (lists % 4 == CLUBS[users, None]).mean()
 
 
@@ -37,8 +39,7 @@ def test_the_true_source_beats_a_shuffled_one(name):
     for lists in source, shuffled:
         train = histories(lists, target, N_SOURCE_ITEMS, 161)
         model = fitted(name, train, **QUICK)
-        shares.append([club_share(model, train, users) for users in (warm, cold)])
-    print(name, shares)
+        shares.append([club_share(model.scorer(), train, users) for users in (warm, cold)])
     warm_gain, cold_gain = np.subtract(*shares)
     assert warm_gain > 0.1
     assert cold_gain > 0.1 if MODELS[name].serves_cold_users else cold_gain == 0
@@ -50,9 +51,9 @@ def test_a_large_market_helps_a_small_one_through_shared_items(name):
     source = [*[[]] * 61, *club_lists(CLUBS, n_items, 8, random)[61:]]
     target = [*club_lists(CLUBS, n_items, 2, random)[:61], *[[]] * (N_USERS - 61)]
     train, shares = histories(source, target, n_items, n_items), []
+    context = Context(validate=lambda scorer: club_share(scorer, train, small[:20]))
     for twins in np.arange(n_items), np.r_[0, 1 + random.permutation(n_items - 1)]:
-        shares.append(
-            club_share(fitted(name, train, twins, **QUICK | {"epochs_without_validation": 150}), train, small)
-        )
-    print(name, shares)
+        model = estimator(name, train, twins, **QUICK, epochs=120)
+        model.fit(train, HeldOut(train, train.target), context)
+        shares.append(club_share(model.scorer(), train, small[20:]))
     assert shares[0] > shares[1] + 0.1
