@@ -71,8 +71,8 @@ def check_reasons(task: Path) -> None:
             ]
             wins.append(scores[0] < scores[1])
     print(
-        f"{task.stem}: the first reason wins {sum(wins)} of {len(wins)}; {n_listed - len(wins)} are trending; "
-        f"{1000 * np.median(seconds):.0f} ms a list"
+        f"{task.stem}: the first reason wins {sum(wins)} of {len(wins)}; "
+        f"{n_listed - len(wins)} are trending; {1000 * np.median(seconds):.0f} ms a list"
     )
 
 
