@@ -76,7 +76,11 @@ def published_sections(table: pd.DataFrame, published: Mapping[str, Mapping[str,
     own, tables = with_names(table[table["role"] != CONTROL]).drop_duplicates(["name", "task"]), []
     for metric, theirs in figures.items():
         ours = dict(zip(zip(own["name"], own["task"]), own.get(metric, [])))
-        grid = pd.Series(ours | theirs).unstack(sort=False).reindex(columns=list(published))
+        found = ours | theirs
+        names = list(dict.fromkeys(name for name, _ in found))
+        grid = pd.DataFrame(
+            {task: [found.get((name, task)) for name in names] for task in published}, names, dtype=float
+        )
         roles = pd.Series("", grid.index)
         best = {(row, n) for n, task in enumerate(grid, 1) for row in _are_best(grid[task], roles, metric)}
         rows = [[str(name), *map(_number, values)] for name, values in grid.iterrows()]

@@ -18,7 +18,7 @@ TRAIN, VALID, TEST = range(3)
 def split_by_row(domains: Domains, schema: Schema, config: SplitConfig, rule: RowSplitConfig) -> Split:
     """As in RecBole, validation rows stay out of the model, and out of the test's lists."""
     random = np.random.RandomState(config.split_seed)
-    known = everyone(domains.shuffled(random) if config.shuffle_histories else domains, schema)
+    known = everyone(domains.shuffled(config.split_seed) if config.shuffle_histories else domains, schema)
     target = known.target
     parts = _parts(target, rule, random)
     train, valid, test = (target.where(parts == part) for part in (TRAIN, VALID, TEST))

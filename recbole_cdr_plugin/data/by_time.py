@@ -49,7 +49,7 @@ def split_by_time(domains: Domains, describe: Callable[[Domains], Schema], confi
     past = domains.before(cut).compacted() if is_tested else domains
     # Users are numbered in the order of their ids, and RandomState's stream never changes.
     random = np.random.RandomState(config.split_seed)
-    past = past.shuffled(random) if config.shuffle_histories else past
+    past = past.shuffled(config.split_seed) if config.shuffle_histories else past
     schema = describe(past)
     known = everyone(past, schema)
     shared = random.permutation(known.shared().users)

@@ -85,8 +85,9 @@ class Domains:
         *sources, target = (domain.compacted(np.r_[0, users]) for domain in every)
         return Domains(type(self.users)(self.users.ids.take(users - 1)), tuple(sources), target)
 
-    def shuffled(self, random: np.random.RandomState) -> "Domains":
+    def shuffled(self, seed: int) -> "Domains":
         """A control: users swap their source rows, among those with target rows and among those without."""
+        random = np.random.RandomState(seed)  # its own, so that the split stays that of the real run
         donors, in_target = np.arange(len(self.users)), self.target.log.counts > 0
         in_source = np.any([source.log.counts > 0 for source in self.sources], axis=0)
         for group in (in_source & in_target, in_source & ~in_target):

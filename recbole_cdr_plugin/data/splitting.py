@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.core.histories import HeldOut
 from recbole_cdr_plugin.core.schema import Schema
@@ -61,7 +59,7 @@ def make_split(
 
 def _whole(domains: Domains, schema: Schema, config: SplitConfig, predicts_future: bool) -> Split:
     if config.shuffle_histories:
-        domains = domains.shuffled(np.random.RandomState(config.split_seed))
+        domains = domains.shuffled(config.split_seed)
     known = everyone(domains, schema)
     schema = with_same_items(schema, domains, known.target, config.same_items)
     counts = {"shared_users": len(known.shared())}

@@ -9,6 +9,7 @@ import pytest
 from synthetic import clubs, ndcg, planted, write
 
 import recbole_cdr_plugin as cdr
+from recbole_cdr_plugin.benchmark.tables import published_sections
 from recbole_cdr_plugin.cli import main
 
 
@@ -84,3 +85,19 @@ def test_a_search_is_decided_on_validation():
     assert best == "3.0" and list(cells.loc["CMF", ["valid rmse", "rmse"]]) == list(
         cells.loc[best, ["valid rmse", "rmse"]]
     )
+
+
+def test_published_figures_stand_under_their_own_tasks():
+    ours = {("A", "x"): 0.1, ("A", "y"): 0.2, ("B", "x"): 0.3, ("B", "y"): 0.4}
+    table = pd.DataFrame(
+        {"task": task, "model": model, "ndcg@10": value, "base": "", "beta": None, "role": "method"}
+        for (task, model), value in ours.items()
+    )
+    published = {task: {"source": "", "z": {"ndcg@10": value}} for task, value in (("B", 0.6), ("A", 0.5))}
+    (shown,) = published_sections(table, published)[0].tables
+    assert shown.header == ["model", "B", "A"]
+    assert shown.rows == [
+        ["x", "0.3000", "0.1000"],
+        ["y", "0.4000", "0.2000"],
+        ["z, as published", "0.6000", "0.5000"],
+    ]

@@ -103,3 +103,13 @@ def test_trending_follows_a_fashion_that_popularity_misses():
 def test_a_cut_that_cannot_be_made_is_refused(two_futures, settings, cause):
     with pytest.raises(cdr.CdrError, match=cause):
         cdr.train("Popularity", **two_futures[0], **settings)
+
+
+@pytest.mark.parametrize("split_by", ["time", "row", "user"])
+def test_the_shuffled_control_answers_the_same_questions(two_futures, split_by):
+    task = two_futures[0] | {"split_by": split_by, "objective": "ranking"}
+    real, control = (experiment("Popularity", **task, shuffle_histories=on).test for on in (False, True))
+    assert real.interactions.digest == control.interactions.digest
+    assert real.histories.source.digest != control.histories.source.digest
+    results = cdr.run_benchmark(task | {"models": ["CMF"], "embedding_size": 4}, "out", 0)
+    assert not results.failures and ("Trending" in set(results.table.model)) == (split_by == "time")
