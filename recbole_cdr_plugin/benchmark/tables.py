@@ -16,6 +16,7 @@ from recbole_cdr_plugin.benchmark.labels import (
     split_title,
 )
 from recbole_cdr_plugin.benchmark.summary import BREAKDOWNS
+from recbole_cdr_plugin.settings.models import MODELS
 
 MOST_FIGURES = 6  # beyond that a table shows only the compared metric, and leaves the others to the CSV
 
@@ -75,7 +76,11 @@ def published_sections(table: pd.DataFrame, published: Mapping[str, Mapping[str,
     own, tables = with_names(table[table["role"] != CONTROL]).drop_duplicates(["name", "task"]), []
     for metric, theirs in figures.items():
         ours = dict(zip(zip(own["name"], own["task"]), own.get(metric, [])))
-        grid = pd.Series(ours | theirs).unstack(sort=False).reindex(columns=list(published))
+        found = ours | theirs
+        names = list(dict.fromkeys(name for name, _ in found))
+        grid = pd.DataFrame(
+            {task: [found.get((name, task)) for name in names] for task in published}, names, dtype=float
+        )
         roles = pd.Series("", grid.index)
         best = {(row, n) for n, task in enumerate(grid, 1) for row in _are_best(grid[task], roles, metric)}
         rows = [[str(name), *map(_number, values)] for name, values in grid.iterrows()]
@@ -94,6 +99,12 @@ def result_sections(
         "method, with a 95% interval and a two-sided p from resampling test users. A shuffled model was "
         "trained and tested with source histories swapped between users, and is held against the real one."
     )
+    if blind := [
+        name
+        for name in dict.fromkeys(table["model"])
+        if name in MODELS and not MODELS[name].serves_cold_users
+    ]:
+        compared += f" {' and '.join(blind)} cannot use a cold user's source rows, and list popular items."
     by_item = title if is_error(metric) else f"the share of test rows in the top {metric.partition('@')[2]}"
     grouped = (
         f"{title} by the user's number of source rows, and {by_item} by the item's number of training rows."

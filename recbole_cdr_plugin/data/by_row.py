@@ -18,7 +18,7 @@ TRAIN, VALID, TEST = range(3)
 def split_by_row(domains: Domains, schema: Schema, config: SplitConfig, rule: RowSplitConfig) -> Split:
     """As in RecBole, validation rows stay out of the model, and out of the test's lists."""
     random = np.random.RandomState(config.split_seed)
-    known = everyone(domains.shuffled(random) if config.shuffle_histories else domains, schema)
+    known = everyone(domains.shuffled(config.split_seed) if config.shuffle_histories else domains, schema)
     target = known.target
     parts = _parts(target, rule, random)
     train, valid, test = (target.where(parts == part) for part in (TRAIN, VALID, TEST))
@@ -33,6 +33,8 @@ def split_by_row(domains: Domains, schema: Schema, config: SplitConfig, rule: Ro
         "shared_users": len(known.shared()),
         "source_rows_hidden_for_test": len(known.source) - len(source),
     }
+    if not len(test):  # nothing is compared, and a served model should know every row
+        return Split(schema, final, HeldOut(final, valid), known, None, schema.owned(known), counts)
     held_out = HeldOut(final, valid), HeldOut(final, test, excluded=valid)
     return Split(schema, final, held_out[0], final, held_out[1], schema.owned(known), counts)
 

@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from recbole_cdr_plugin.core.errors import DataError
 from recbole_cdr_plugin.core.histories import HeldOut
 from recbole_cdr_plugin.core.schema import Schema
@@ -23,6 +21,12 @@ from recbole_cdr_plugin.settings.run import RowSplitConfig, SplitConfig
 
 def chosen_split(domains: Domains, settings: Mapping[str, Any]) -> str:
     """A served list only ever predicts the future, so that is the default wherever times allow it."""
+    if not domains.shares_users:
+        if settings["split_by"] not in (None, "row"):
+            raise DataError(
+                "The domains share only items, so nobody is cold. Use split_by row, in order TO for time."
+            )
+        return "row"
     if settings["split_by"]:
         return settings["split_by"]
     return "time" if settings["objective"] == "ranking" and not why_untimed(domains) else "user"
@@ -41,7 +45,11 @@ def make_split(
     elif kind == "time":
         split = split_by_time(domains, describe, config)
     elif kind == "row":
-        split = split_by_row(domains, describe(domains), config, RowSplitConfig.of(settings["eval_args"]))
+        held = [config.valid_ratio, config.test_ratio]
+        shares = {} if settings["split_by"] else {"split": {"RS": [max(1 - sum(held), 0), *held]}}
+        split = split_by_row(
+            domains, describe(domains), config, RowSplitConfig.of(shares | settings["eval_args"])
+        )
     else:
         split = split_by_user(domains, describe(domains), config)
     for key, source in held_out.items():
@@ -51,7 +59,7 @@ def make_split(
 
 def _whole(domains: Domains, schema: Schema, config: SplitConfig, predicts_future: bool) -> Split:
     if config.shuffle_histories:
-        domains = domains.shuffled(np.random.RandomState(config.split_seed))
+        domains = domains.shuffled(config.split_seed)
     known = everyone(domains, schema)
     schema = with_same_items(schema, domains, known.target, config.same_items)
     counts = {"shared_users": len(known.shared())}

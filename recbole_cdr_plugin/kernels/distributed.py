@@ -24,6 +24,18 @@ def own_share(batch: Tensor) -> Tensor:
     return batch[dist.get_rank() :: dist.get_world_size()] if is_distributed() else batch
 
 
+def summed(tensor: Tensor) -> Tensor:
+    """Over the processes, in place."""
+    if is_distributed():
+        dist.all_reduce(tensor)
+    return tensor
+
+
+def agreed(figure: float) -> float:
+    """The main process's. Others may differ in the last bits, and must not stop at another step for it."""
+    return summed(torch.tensor(figure if is_main_process() else 0, dtype=torch.float64)).item()
+
+
 def sum_gradients(parameters: Iterable[nn.Parameter]) -> None:
     if not is_distributed():
         return
