@@ -142,7 +142,8 @@ class CrossDomainDataset(ArrayDataset):
         held_out = "{test_users:,} for testing and {validation_users:,} for validation"
         lines.append(("{shared_users:,} shared users, " + held_out).format(**counts))
         cut = f", at {moment(counts['test_from'])}" if "test_from" in counts else ""
-        lines.append(f"The split is by {counts['split_by']}{cut}.")
+        how = "the given files" if self.config["test_file"] else f"{counts['split_by']}{cut}"
+        lines.append(f"The split is by {how}.")
         for name in counts["sources_with_same_items"]:
             lines.append(f"Equal item ids in {name} and the target are one product.")
         if hidden := counts["source_rows_hidden_for_test"] + counts["source_rows_hidden_for_validation"]:
