@@ -25,6 +25,7 @@ class Model:
     paths: Paths
     ranker: Ranker
     encoder: ContentEncoder
+    bestsellers: np.ndarray  # each item's score where the network is not trusted
 
     def scores(self, histories: Histories) -> np.ndarray:
         """Users by all items."""
@@ -75,12 +76,17 @@ class Model:
 
     def with_items(self, content: ItemContent) -> "Model":
         """This model with more target items, numbered after the present ones, which have only content."""
-        return replace(self, paths=self.paths.with_items(self.encoder.encode(content)))
+        bestsellers = np.pad(self.bestsellers, (0, len(content.texts)), mode="minimum")
+        return replace(
+            self, paths=self.paths.with_items(self.encoder.encode(content)), bestsellers=bestsellers
+        )
 
     def _score(self, query: Query, items: np.ndarray) -> np.ndarray:
-        parts = np.split(items, range(PAIRS_PER_BATCH, items.shape[1], PAIRS_PER_BATCH), axis=1)
-        features = (self.paths.features(query, np.ascontiguousarray(part, np.int32)) for part in parts)
-        return np.hstack([self.ranker.score(query.features, part) for part in features])
+        scores = []
+        for part in np.split(items, range(PAIRS_PER_BATCH, items.shape[1], PAIRS_PER_BATCH), axis=1):
+            features = self.paths.features(query, np.ascontiguousarray(part, np.int32))
+            scores.append(self.ranker.score(query.features, features, self.bestsellers[part]))
+        return np.hstack(scores)
 
     def _shortlist(
         self, query: Query, pool: np.ndarray, size: int, barred: Interactions

@@ -18,22 +18,19 @@ LEAST_USERS = 10  # fewer cannot show that anything beats the baseline
 STANDARD_ERRORS = 2.0  # a gain smaller than this earns no trust
 TAIL_START = 0.3  # the share of a path's mean score from which it is read as a logarithm
 SCALING_EXAMPLES = 2000
-DEFAULT_BASELINE = FEATURES.index(BASELINES[-2])  # without times every trend is plain popularity
 
 
 @dataclass(frozen=True)
 class Ranker:
     """Turns the features of users and items into scores."""
 
-    baseline: int  # the feature that ranks best by itself
     trust: np.ndarray  # the network's share of the score, for each kind of user
     scaler: Scaler | None = None
     network: MetaNetwork | None = None
     anchor: np.ndarray | None = None  # the mean held-out item, which scores zero for every user
 
-    def score(self, user_features: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """Users by items. `features` is overwritten."""
-        baseline = features[:, self.baseline].copy()
+    def score(self, user_features: np.ndarray, features: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+        """Users by items, like `baseline`. `features` is overwritten."""
         if self.scaler is None or self.network is None or self.anchor is None:
             return baseline
         users = self.scaler.users(user_features)
@@ -41,14 +38,7 @@ class Ranker:
         levels = self.network.score(users, np.tile(self.anchor[:, None], (len(users), 1, 1)))
         learned = self.network.score(users, self.scaler.items(features)) - levels
         trust = self.trust[kinds_of(user_features), None]
-        return trust * learned + (1 - trust) * (baseline - self.baseline_level)
-
-    @property
-    def baseline_level(self) -> np.float32:
-        """The anchor's baseline score."""
-        assert self.scaler is not None and self.anchor is not None
-        scale = self.scaler.scales[self.baseline]
-        return self.scaler.means[self.baseline] + (self.anchor[self.baseline] / scale if scale else 0)
+        return trust * learned + (1 - trust) * baseline
 
 
 def fit_ranker(
@@ -57,12 +47,12 @@ def fit_ranker(
     """Fit on the examples of all folds. `weights` is a key of `training.FROZEN`; only `paths` are weighed."""
     no_trust = np.zeros(len(KINDS), np.float32)
     if not batches:
-        return Ranker(DEFAULT_BASELINE, no_trust)
+        return Ranker(no_trust)
     raw = Examples.concatenate(batches)
     distinct, users = np.unique(raw.users, return_inverse=True)
     if len(distinct) < LEAST_USERS:
-        return Ranker(DEFAULT_BASELINE, no_trust)
-    baseline, baseline_merits = _best_baseline(raw)
+        return Ranker(no_trust)
+    baseline_merits = _baseline_merits(raw)
     scaler = _fit_scaler(raw, paths, rng)
     examples = replace(
         raw, features=scaler.items(raw.features), user_features=scaler.users(raw.user_features)
@@ -72,7 +62,7 @@ def fit_ranker(
     gains = merits(scores, examples) - baseline_merits
     kinds = kinds_of(raw.user_features)
     trust = np.array([_trust(gains[kinds == kind], users[kinds == kind]) for kind in KINDS], np.float32)
-    return Ranker(baseline, trust, scaler, network, examples.features[:, :, 0].mean(axis=0))
+    return Ranker(trust, scaler, network, examples.features[:, :, 0].mean(axis=0))
 
 
 def merits(scores: np.ndarray, examples: Examples) -> np.ndarray:
@@ -86,11 +76,10 @@ def merits(scores: np.ndarray, examples: Examples) -> np.ndarray:
     return totals / np.count_nonzero(examples.labels, axis=1)
 
 
-def _best_baseline(examples: Examples) -> tuple[int, np.ndarray]:
-    """The feature with the most merit at the top of the list, and its merit for each example."""
-    found = {at: merits(examples.features[:, at], examples) for at in map(FEATURES.index, BASELINES)}
-    best = max(found, key=lambda at: np.exp(found[at] / 2).mean())
-    return best, found[best]
+def _baseline_merits(examples: Examples) -> np.ndarray:
+    """Those of the popularity or trend that does best at the top of the list."""
+    found = [merits(examples.features[:, FEATURES.index(name)], examples) for name in BASELINES]
+    return max(found, key=lambda own: np.exp(own / 2).mean())
 
 
 def _cross_fit(

@@ -16,6 +16,7 @@ from recbole_cdr_plugin.crossrank.paths import Paths, fit_paths
 from recbole_cdr_plugin.crossrank.ranker import fit_ranker
 from recbole_cdr_plugin.crossrank.rows import Layout
 from recbole_cdr_plugin.crossrank.terms import fit_encoder
+from recbole_cdr_plugin.crossrank.trends import fit_bestsellers
 from recbole_cdr_plugin.fitting.context import Context
 from recbole_cdr_plugin.settings.crossrank import CrossRankConfig
 
@@ -60,7 +61,8 @@ class Trainer:
         for kind, trust in zip(("no_history", "cold", "warm"), ranker.trust.tolist()):
             context.chosen[f"trust_{kind}"] = round(trust, 3)
         with context.stage(f"{prefix}paths") as stage:
-            return Model(self._fit_paths(train, stage.random), ranker, self.encoder)
+            bestsellers = fit_bestsellers(train.target, self.has_times)
+            return Model(self._fit_paths(train, stage.random), ranker, self.encoder, bestsellers)
 
     def _fit_paths(self, train: Histories, rng: np.random.Generator) -> Paths:
         layout = Layout.fit(train, self.schema, self.has_times)

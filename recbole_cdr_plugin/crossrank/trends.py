@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.crossrank.rows import JointRows
+from recbole_cdr_plugin.fitting.trend import best_half_life, faded
 
 HALF_LIVES = (0.004, 0.016, 0.06, 0.25)  # shares of the target's rows, each four times the last
 LEAST_COUNT = 0.1  # keeps the logarithm of a faded count finite
@@ -78,6 +80,14 @@ def fit_trends(rows: JointRows) -> Trends:
     return Trends(table, _proposal(table[:, : len(BASELINES)]), log_counts, first_ages)
 
 
+def fit_bestsellers(target: Interactions, has_times: bool) -> np.ndarray:
+    """The order of the model Trending, or without times of Popularity. A typical row's item scores zero."""
+    half_life = best_half_life(target) if has_times else np.inf
+    counts = (faded(target, half_life) if np.isfinite(half_life) else target).item_totals
+    scores = np.log(counts + LEAST_COUNT)
+    return (scores - np.average(scores, weights=counts)).astype(np.float32)
+
+
 def _item_features(rows: JointRows, first_ages: np.ndarray) -> dict[str, np.ndarray]:
     of_target = (array[rows.is_target] for array in (rows.users, rows.columns, rows.strengths, rows.ages))
     users, items, strengths, ages = of_target
@@ -89,8 +99,8 @@ def _item_features(rows: JointRows, first_ages: np.ndarray) -> dict[str, np.ndar
     def mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return total(values * weights) / np.maximum(total(weights), np.finfo(np.float32).tiny)
 
-    faded = [strengths * np.exp2(ages / np.float32(-half_life)) for half_life in HALF_LIVES]
-    counts = [total(weights) for weights in (strengths, *faded)]
+    recent = [strengths * np.exp2(ages / np.float32(-half_life)) for half_life in HALF_LIVES]
+    counts = [total(weights) for weights in (strengths, *recent)]
     last_ages = np.ones(rows.n_targets, np.float32)
     np.minimum.at(last_ages, items, ages)
     source_shares = (rows.target_starts - rows.starts[:-1]) / lengths
@@ -103,7 +113,7 @@ def _item_features(rows: JointRows, first_ages: np.ndarray) -> dict[str, np.ndar
         "mean_age": mean(ages, strengths),
         "buyers_activity": mean(np.log(lengths)[users], strengths),
         "buyers_source_share": mean(source_shares[users], strengths),
-        "buyers_earliness": mean(_earliness(rows, first_ages)[users], faded[2]),
+        "buyers_earliness": mean(_earliness(rows, first_ages)[users], recent[2]),
     }
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from synthetic import clubs, ndcg, write
+from synthetic import clubs, write
 
 import recbole_cdr_plugin as cdr
 from recbole_cdr_plugin.cli import main
@@ -80,13 +80,11 @@ def test_thin_evidence_leaves_the_bestsellers(n_shared):
         return pd.DataFrame(pairs)
 
     source, target = unrelated("s", range(400)), unrelated("t", range(400 - n_shared, 900))
-    run, wanted = fitted(source, target), unrelated("t", range(300))
+    run = fitted(source, target)
     popular = cdr.train(
         "Popularity", source_domain=source, target_domain=target, test_ratio=0, output_dir=False
     )
-    assert ndcg(run.recommender.recommend(wanted), wanted) >= 0.99 * ndcg(
-        popular.recommender.recommend(wanted), wanted
-    )
+    assert run.recommender.recommend("u0").item_id.equals(popular.recommender.recommend("u0").item_id)
     assert set(run.recommender.recommend("u0").basis) == {"same_for_all"}
 
 
