@@ -41,7 +41,8 @@ def test_examples_run(pages, monkeypatch):
     source, target = planted(80, 40, 8)
     history = source[source.user_id == "u1"].assign(user_id="newcomer")
     files = {"books": source, "films": target, "pairs": target, "users": target, "history": history}
-    for name, frame in (files | {"sold_out": target[:3]}).items():
+    catalogue = target[["item_id"]].assign(title="Film " + target.item_id)
+    for name, frame in (files | {"sold_out": target[:3], "catalogue": catalogue}).items():
         frame.to_csv(f"{name}.csv", index=False)
     for kind, text in (block for page in pages for block in blocks(page)):
         if kind == "yaml" or (kind == "python" and text.startswith("# my_")):
