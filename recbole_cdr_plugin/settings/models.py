@@ -113,7 +113,7 @@ MODELS = {
     "DeepAPF": _joint(joint.DeepAPFConfig),
     "NATR": _joint(joint.NATRConfig, serves_cold_users=False),
     "CDRIB": _joint(joint.CDRIBConfig, links_items=False),
-    "UniCDR": _joint(joint.UniCDRConfig, takes_histories=True, links_items=False),
+    "UniCDR": _joint(joint.UniCDRConfig, takes_histories=True),
     **dict.fromkeys(("TGT", "MF", "GMF", "DNN"), _built_in(_TARGET_ONLY, "factors")),
     "Mean": _built_in("estimators.baselines:Mean", "baseline", factors.NoFactorsConfig, objectives=RATING),
     "Bias": _built_in(_TARGET_ONLY, "baseline", factors.NoFactorsConfig, objectives=RATING),
