@@ -13,7 +13,7 @@ tasks:
 models:
   - CrossRank
   - PTUPCDR
-  - {model: ALS, embedding_size: [64, 256], confidence: [30, 100, 300]}
+  - {model: ALS, embedding_size: [64, 256], confidence: [5, 15, 45]}
   - CoNet
   - DTCDR
   - BiTGCF

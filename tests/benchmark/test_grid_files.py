@@ -3,9 +3,10 @@ from pathlib import Path
 import pytest
 
 from recbole_cdr_plugin import run_benchmark
-from recbole_cdr_plugin.benchmark import extras, local
+from recbole_cdr_plugin.benchmark import local
 from recbole_cdr_plugin.benchmark.fingerprint import with_keys
 from recbole_cdr_plugin.benchmark.grid import read_grid
+from recbole_cdr_plugin.core import extras
 from recbole_cdr_plugin.core.errors import CdrError, SettingsError
 
 TASK = {"source_domain": "books", "target_domain": "films"}
