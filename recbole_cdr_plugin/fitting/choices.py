@@ -45,7 +45,9 @@ def weighed_choice(candidates: np.ndarray, prior: np.ndarray, gains: Gains) -> f
 
     Among a few hundred users the best candidate is mostly luck, and does worse than this.
     """
-    found = [gains(float(candidate)) for candidate in candidates]
+    # The likeliest goes first, since a ListJudge tunes its index to the first vectors that it is given.
+    by_place = {place: gains(float(candidates[place])) for place in np.argsort(-prior, kind="stable")}
+    found = [by_place[place] for place in sorted(by_place)]
     best = max(found, key=np.mean)
     shortfalls = np.array([evidence(best - own) for own in found])
     return float(np.average(candidates, weights=prior * np.exp(-(shortfalls**2) / 2)))

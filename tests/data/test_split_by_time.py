@@ -48,7 +48,7 @@ def two_futures(tmp_path_factory):
 def test_no_row_from_the_cut_on_changes_a_test_prediction(two_futures, model, objective):
     answers = []
     for task in two_futures:
-        run = experiment(model, **task, objective=objective, test_from=CUT, epochs=2, embedding_size=4)
+        run = experiment(model, **task, objective=objective, test_from=CUT, epochs=2, embedding_size=32)
         schema = run.split.schema
         known = schema.relevant(run.split.final)
         users, items = np.indices((schema.n_users, schema.n_items))[:, 1:, 1:].reshape(2, -1)
