@@ -117,7 +117,7 @@ def load_domains(config: DomainsConfig, root: Path, frames: Mapping[str, Any], w
     unrated = None if config.domain_settings else unrated
     read = [*paths, *config.links.values(), unrated]
     stamps = [(path, file_stamp(path)) for path in read if path and path.exists()]
-    key = repr([stamps, config.model_dump(exclude={"data_path"})])
+    key = repr([stamps, config.fields, config.model_dump(exclude={"data_path", "load_col"})])
     if frames:
         return _load(files, names, frames, unrated, config)
     if key not in _last_loaded:

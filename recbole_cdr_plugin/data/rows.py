@@ -39,7 +39,9 @@ def as_table(interactions: Interactions, users: Vocabulary, items: Vocabulary) -
 
 def is_among(held_out: HeldOut, had: Interactions) -> np.ndarray:
     """Which held-out interactions are also in `had`, which has the same users."""
-    return np.isin(held_out.interactions.pairs, replace(had, n_items=held_out.interactions.n_items).pairs)
+    wanted = held_out.interactions.pairs
+    pairs = np.r_[np.sort(replace(had, n_items=held_out.interactions.n_items).pairs), -1]
+    return pairs[np.searchsorted(pairs[:-1], wanted)] == wanted  # far sooner than np.isin
 
 
 def without_owned(held_out: HeldOut, schema: Schema) -> HeldOut:
