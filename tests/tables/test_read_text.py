@@ -148,6 +148,7 @@ def test_a_bad_json_line_is_reported_with_its_line(line, any_block_size):
         (json.dumps(RECORDS[0], indent=2), "one whole object on each line"),
         (JSON_LINES.replace("007", r"\ud800"), "line 1: .*hex escape"),
     ],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else None,  # gzip's hold the time of day
 )
 def test_a_broken_file_is_refused_with_its_cause(content, message):
     with pytest.raises(DataError, match=message):
