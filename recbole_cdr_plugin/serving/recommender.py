@@ -244,15 +244,18 @@ class Recommender:
     def warm_up(self) -> None:
         """Load and compile now what the first calls would."""
         self.recommend([""])
-        if not getattr(self._scorer, "takes_histories", True):
-            return
+        # A model may take no history, and without its code a user's own still serves known users.
+        with suppress(SavedModelError):
+            if getattr(self._scorer, "takes_histories", True):
+                self._warm_up_histories()
+
+    def _warm_up_histories(self) -> None:
         known = self.saved.known
         for trained_on in self._trained_on.values():
             trained_on.prepare()
         some = known.take(np.array([np.argmax(known.source.counts > 0), np.argmax(known.target.counts > 0)]))
         histories = self.schema.relevant(replace(some, new_source=True, new_target=True))
-        with suppress(SavedModelError):  # without its code, a user's own model still serves known users
-            self._scorer.top_k(histories, 1, self.schema.owned(some), self._item_basis != ItemBasis.untrained)
+        self._scorer.top_k(histories, 1, self.schema.owned(some), self._item_basis != ItemBasis.untrained)
 
     def _check_takes_histories(self, purpose: str) -> None:
         if not getattr(self._scorer, "takes_histories", True):

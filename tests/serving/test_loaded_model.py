@@ -149,3 +149,10 @@ def test_a_name_that_the_output_cannot_spell_does_not_crash(frames):
     command = [sys.executable, "-m", "recbole_cdr_plugin", "convert", "books.csv", "--domain=图书"]
     printed = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
     assert printed.returncode == 0 and b"Wrote" in printed.stdout
+
+
+def test_a_model_whose_code_is_not_named_warms_up_for_its_known_users(ranking_run):
+    model = cdr.Recommender(ranking_run.folder)
+    model.settings["model"] = "elsewhere:Bridge"
+    model.warm_up()
+    assert model.recommend("u1").equals(ranking_run.recommender.recommend("u1"))
