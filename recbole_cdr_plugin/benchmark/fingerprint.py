@@ -56,8 +56,7 @@ def inputs_digest(settings: Mapping[str, Any]) -> str:
             raise DataError(f"There is no file {settings[key]}, which {key} names.")
     if ":" in settings["model"] and (code := source_file(find_model(settings["model"]).load())).is_file():
         files.append(code)
-    # The change time tells of a rewrite even when size and modification time were kept.
-    contents = [path and _file_digest(path, (file_stamp(path), path.stat().st_ctime_ns)) for path in files]
+    contents = [path and _file_digest(path, file_stamp(path)) for path in files]
     return _digest([code_digest(), contents])
 
 

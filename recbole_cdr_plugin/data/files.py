@@ -45,6 +45,7 @@ def input_files(settings: Mapping[str, Any]) -> tuple[list[Path], list[Path]]:
     return [files.path(name) for name in (*config.sources, config.target_domain)], [*config.links.values()]
 
 
-def file_stamp(path: Path) -> tuple[int, int, int]:
+def file_stamp(path: Path) -> tuple[int, ...]:
+    """The change time tells of a rewrite even when size and modification time were kept."""
     status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

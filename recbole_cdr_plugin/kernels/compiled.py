@@ -58,14 +58,19 @@ def padded_width(width: int) -> int:
     return -(-width // LANES) * LANES
 
 
+def even_slices(cost: np.ndarray, count: int) -> list[tuple[int, int]]:
+    """The ends of `count` slices of about equal cumulative `cost`, which starts at 0."""
+    cuts = np.searchsorted(cost, np.linspace(0, cost[-1], count + 1)[1:-1]).tolist()
+    return list(pairwise([0, *cuts, len(cost) - 1]))
+
+
 def in_threads(work: Callable[[int, int], None], cost: np.ndarray) -> None:
     """Call work(first, last) on slices of about equal cumulative `cost`, which starts at 0."""
     threads = min(numba.config.NUMBA_NUM_THREADS, 1 + int(cost[-1]) // _WORK_PER_THREAD)  # type: ignore[attr-defined]
     if threads == 1:
         return work(0, len(cost) - 1)
-    cuts = np.searchsorted(cost, np.linspace(0, cost[-1], 4 * threads + 1)[1:-1]).tolist()
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda ends: work(*ends), pairwise([0, *cuts, len(cost) - 1])))
+        list(pool.map(lambda ends: work(*ends), even_slices(cost, 4 * threads)))
 
 
 class _Floats(types.Type):

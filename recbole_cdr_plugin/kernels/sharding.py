@@ -2,12 +2,11 @@
 
 import sys
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from recbole_cdr_plugin.kernels.compiled import in_threads
+from recbole_cdr_plugin.kernels.compiled import even_slices, in_threads
 
 
 def in_ranks(work: Callable[[int, int], None], cost: np.ndarray, *results: np.ndarray) -> None:
@@ -17,8 +16,7 @@ def in_ranks(work: Callable[[int, int], None], cost: np.ndarray, *results: np.nd
     """
     if not (dist := _process_group()):
         return in_threads(work, cost)
-    cuts = np.searchsorted(cost, np.linspace(0, cost[-1], dist.get_world_size() + 1)[1:-1]).tolist()
-    slices = list(pairwise([0, *cuts, len(cost) - 1]))
+    slices = even_slices(cost, dist.get_world_size())
     first, last = slices[dist.get_rank()]
     in_threads(lambda a, b: work(first + a, first + b), cost[first : last + 1] - cost[first])
     for rank, ends in enumerate(slices):

@@ -63,9 +63,8 @@ def worker_app() -> Any:
     from recbole_cdr_plugin.server.app import make_app
     from recbole_cdr_plugin.server.watching import Watcher
 
-    logging.getLogger("recbole_cdr_plugin").setLevel(
-        logging.ERROR
-    )  # its warnings would come with each request
+    # Its warnings would come with each request.
+    logging.getLogger("recbole_cdr_plugin").setLevel(logging.ERROR)
     folder, model = json.loads(os.environ[SERVED])
     watcher = Watcher(Path(folder), model)
     return make_app(watcher, os.environ.get(TOKEN))

@@ -31,11 +31,8 @@ class Measured:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        route, started, status = (
-            scope["path"] if scope["path"] in ROUTES else "other",
-            time.perf_counter(),
-            500,
-        )
+        route = scope["path"] if scope["path"] in ROUTES else "other"
+        started, status = time.perf_counter(), 500
 
         async def noted(message: Message) -> None:
             nonlocal status

@@ -52,8 +52,7 @@ class Watcher:
 
     def _present_stamps(self) -> list[Any]:
         try:
-            paths = [self.folder / name for name in (DESCRIPTION, WEIGHTS)]
-            return [(file_stamp(path), path.stat().st_ctime_ns) for path in paths]
+            return [file_stamp(self.folder / name) for name in (DESCRIPTION, WEIGHTS)]
         except OSError:
             return []
 

@@ -8,7 +8,7 @@ from pydantic import field_validator
 
 from recbole_cdr_plugin.core.errors import SettingsError, unknown
 from recbole_cdr_plugin.settings.base import as_list, setting
-from recbole_cdr_plugin.settings.run import RATING_METRICS, FilesConfig
+from recbole_cdr_plugin.settings.run import FilesConfig, asks_for_errors
 
 SIDES = ("source", "target")
 SPLIT_KEYS = ("split_by", "test_from", "test_users", "test_file", "valid_file", "warm_start")
@@ -91,8 +91,7 @@ def with_named_domains(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _its_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
-    asks_errors = {str(name).upper() for name in as_list(settings.get("metrics"))} & set(RATING_METRICS)
-    defaults: dict[str, Any] = {"objective": "rating" if asks_errors else "ranking"}
+    defaults: dict[str, Any] = {"objective": "rating" if asks_for_errors(settings) else "ranking"}
     return defaults if any(settings.get(key) for key in SPLIT_KEYS) else defaults | {"split_by": "row"}
 
 

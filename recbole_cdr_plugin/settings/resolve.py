@@ -169,8 +169,7 @@ def _configs(name: str, entry: ModelEntry, given: Mapping[str, Any]) -> list[Con
 
 
 def _task(name: str, entry: ModelEntry, given: Mapping[str, Any]) -> run.TaskConfig:
-    asks_errors = {str(metric).upper() for metric in as_list(given.get("metrics"))} & {*run.RATING_METRICS}
-    if entry.kind == "recbole" and (asks_errors or given.get("objective") == "rating"):
+    if entry.kind == "recbole" and (run.asks_for_errors(given) or given.get("objective") == "rating"):
         raise SettingsError(
             f"{name} gives probabilities or ranking scores, not ratings, so its errors would mean nothing. "
             "Use objective ranking, or for ratings CMF with --base_model=MF or FM."

@@ -1,6 +1,7 @@
 """The settings that belong to no model: the run, its data, its split and its evaluation."""
 
 import re
+from collections.abc import Mapping
 from datetime import date, datetime, timezone
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -18,6 +19,10 @@ RANKING_METRICS = (
 )
 Ratios = Annotated[list[Annotated[Number, Field(ge=0)]], Field(min_length=3, max_length=3)]
 Cutoffs = Annotated[list[Annotated[Whole, Field(ge=1, le=1000)]], BeforeValidator(as_list)]
+
+
+def asks_for_errors(settings: Mapping[str, Any]) -> bool:
+    return any(str(metric).upper() in RATING_METRICS for metric in as_list(settings.get("metrics")))
 
 
 class TaskConfig(Config):
