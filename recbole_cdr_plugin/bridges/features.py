@@ -12,6 +12,7 @@ from recbole_cdr_plugin.core.histories import Histories
 from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.factors.bases import blank_table
 from recbole_cdr_plugin.factors.model import USER_BIAS_PENALTY, FactorModel
+from recbole_cdr_plugin.kernels.selection import bin_numbers
 
 # Factors carry less across than generosity does; smaller inputs make a network slower to overfit them.
 FACTOR_SIZE = 0.3
@@ -138,7 +139,7 @@ class _ScaledFeatures(FeatureExtractor):
         self.edges[: len(edges)] = edges
 
     def _histogram(self, interactions: Interactions, values: np.ndarray) -> np.ndarray:
-        bins = np.searchsorted(self.edges.cpu().numpy(), values)
+        bins = bin_numbers(np.nextafter(self.edges.cpu().numpy(), np.inf), values)  # an edge is its bin's top
         cells = interactions.users.astype(np.int64) * self.n_bins + bins
         counts = np.bincount(cells, np.isfinite(values), interactions.shape[0] * self.n_bins)
         return counts.reshape(-1, self.n_bins)

@@ -1,6 +1,6 @@
 """Work on a few users at a time, in threads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 SCORES_PER_BATCH = 2_000_000  # users times items, so that a batch's proposal stays in the cache
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 
@@ -21,12 +22,16 @@ def batch_size(n_items: int) -> int:
 def map_batches(work: Callable[[np.ndarray], Result], users: np.ndarray, size: int) -> list[Result]:
     """The results of `work` on runs of `size` users, in order."""
     size = max(size, 1)
-    batches = [users[first : first + size] for first in range(0, len(users), size)]
-    n_threads = min(numba.config.NUMBA_NUM_THREADS, len(batches))  # type: ignore[attr-defined]
+    return map_in_threads(work, [users[first : first + size] for first in range(0, len(users), size)])
+
+
+def map_in_threads(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    """Like `map`. Each thread's linear algebra stays in that thread."""
+    n_threads = min(numba.config.NUMBA_NUM_THREADS, len(parts))  # type: ignore[attr-defined]
     if n_threads <= 1:
-        return [work(batch) for batch in batches]
+        return [work(part) for part in parts]
     with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(work, batches))
+        return list(pool.map(work, parts))
 
 
 @cache

@@ -10,7 +10,8 @@ import numpy as np
 
 from recbole_cdr_plugin.crossrank.budget import Budget
 from recbole_cdr_plugin.crossrank.factors import Factors, fit_factors
-from recbole_cdr_plugin.crossrank.rows import JointRows
+from recbole_cdr_plugin.crossrank.rows import JointRows, JointShard
+from recbole_cdr_plugin.kernels.collectives import combined
 from recbole_cdr_plugin.kernels.path_network import affine
 from recbole_cdr_plugin.kernels.products import TINY, embedding_products
 
@@ -19,7 +20,6 @@ WIDE_CONFIDENCE = 30.0
 NARROW_CONFIDENCE = 10.0
 NARROW_HALF_LIFE = 0.1
 OLD_ROW_WEIGHT = 0.1  # what is left of a row's confidence at any age
-BRIDGE_USERS = 10_000  # enough for a matrix of the factors' width
 LEAST_BRIDGE_REGULARIZATION = 10.0  # to which the mean eigenvalue is added
 
 PRODUCTS = ("wide", "wide_cosine", "wide_bridged", "narrow", "narrow_cosine", "narrow_bridged")
@@ -69,15 +69,19 @@ class Embeddings:
         return np.concatenate([wide, narrow], axis=1)
 
 
-def fit_embeddings(rows: JointRows, budget: Budget, rng: np.random.Generator) -> Embeddings:
-    """Fit both factor models, then the bridge."""
-    mean_recency = float(_recencies(rows).mean())
+def fit_embeddings(
+    shard: JointShard, shared: JointRows, budget: Budget, rng: np.random.Generator
+) -> Embeddings:
+    """Fit both factor models, then the bridge on the rows of some `shared` users."""
+    rows = shard.rows
+    total_recency = combined(_recencies(rows).sum(dtype=float, keepdims=True))[0]
+    mean_recency = float(np.float32(total_recency / shard.blocks.starts[-1]))
     wide_confidences, narrow_confidences = _confidences(rows, mean_recency)
-    wide = fit_factors(rows, wide_confidences, budget.width, budget.n_sweeps, rng)
-    narrow = fit_factors(rows, narrow_confidences, budget.narrow_width, budget.n_sweeps, rng)
+    wide = fit_factors(shard, wide_confidences, budget.width, budget.n_sweeps, rng)
+    narrow = fit_factors(shard, narrow_confidences, budget.narrow_width, budget.n_sweeps, rng)
     factors = FactorPair(wide, narrow, mean_recency)
     targets = (model.embeddings[: rows.n_targets].copy() for model in (wide, narrow))
-    return Embeddings(factors, _fit_bridge(rows, factors, rng), *targets)
+    return Embeddings(factors, _fit_bridge(shared, factors), *targets)
 
 
 def lengths_of(vectors: np.ndarray) -> np.ndarray:
@@ -97,8 +101,8 @@ def _confidences(rows: JointRows, mean_recency: float) -> tuple[np.ndarray, np.n
     return rows.strengths * np.float32(WIDE_CONFIDENCE), narrow
 
 
-def _fit_bridge(rows: JointRows, factors: FactorPair, rng: np.random.Generator) -> np.ndarray:
-    shared = rng.permutation(np.flatnonzero(rows.is_shared))[:BRIDGE_USERS]
+def _fit_bridge(rows: JointRows, factors: FactorPair) -> np.ndarray:
+    shared = np.arange(rows.n_users)
     source = _directions(*factors.fold_in(rows.of_users(shared, in_target=False)))
     target = _directions(*factors.fold_in(rows.of_users(shared, in_target=True)))
     gram = source.T @ source

@@ -24,6 +24,7 @@ from recbole_cdr_plugin.kernels.selection import sharpen
 from recbole_cdr_plugin.kernels.walks import WALKS
 
 HISTORY_LIMIT = 500  # a user's latest rows in each domain that the paths read
+BRIDGE_USERS = 10_000  # enough for a matrix of the factors' width
 FACTOR_SHARE = 0.25  # of the proposal
 OWN_ITEM_SHARE = 0.01  # for each item of the history, since one that was only viewed can be listed
 
@@ -153,19 +154,20 @@ def fit_paths(
     rng: np.random.Generator,
 ) -> Paths:
     """Fit every path on `train`. `terms` has a row for each of the layout's columns."""
-    rows = layout.join(train)
-    embeddings = fit_embeddings(rows, budget, rng)
-    counts = np.bincount(rows.columns, minlength=rows.n_columns)[: rows.n_targets]
+    shard = layout.shard(train)
+    shared = rng.permutation(np.flatnonzero(train.source.counts * train.target.counts))[:BRIDGE_USERS]
+    embeddings = fit_embeddings(shard, layout.join(train.take(shared)), budget, rng)
+    counts = shard.by_column.blocks.counts[: layout.n_targets]
     popularity = np.sqrt(counts, dtype=np.float32)
     outputs = np.column_stack([embeddings.wide_items, embeddings.narrow_items, popularity])
     paths = Paths(
         layout,
-        fit_trends(rows),
-        fit_neighbours(rows, budget.n_neighbours, budget.window),
+        fit_trends(shard),
+        fit_neighbours(shard, budget.n_neighbours, budget.window),
         embeddings,
         fit_content_path(terms, outputs, counts),
         lengths_of(embeddings.wide_items),
-        np.zeros(rows.n_targets, np.float32),
+        np.zeros(layout.n_targets, np.float32),
         reads_target,
     )
     paths._impute(np.flatnonzero((counts == 0) & paths.is_described))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recbole_cdr_plugin.crossrank.batches import map_batches
+from recbole_cdr_plugin.crossrank.batches import map_in_threads
 from recbole_cdr_plugin.crossrank.examples import KINDS, MAX_HELD_OUT, Examples, kinds_of
 from recbole_cdr_plugin.crossrank.network import MetaNetwork, Scaler, compress
 from recbole_cdr_plugin.crossrank.paths import FEATURES, FEATURES_OF_PATHS, PAIR_FEATURES
@@ -89,13 +89,13 @@ def _cross_fit(
     scores = np.zeros(examples.labels.shape, np.float32)
     rngs = [np.random.default_rng(seed) for seed in rng.integers(2**32, size=N_MEMBERS)]
 
-    def fit_member(batch: np.ndarray) -> MetaNetwork:
-        unseen = parts == batch[0]
-        member = train_network(examples, np.flatnonzero(~unseen), n_steps, weights, rngs[batch[0]])
+    def fit_member(part: int) -> MetaNetwork:
+        unseen = parts == part
+        member = train_network(examples, np.flatnonzero(~unseen), n_steps, weights, rngs[part])
         scores[unseen] = member.score(examples.user_features[unseen], examples.features[unseen])
         return member
 
-    members = map_batches(fit_member, np.arange(N_MEMBERS), 1)
+    members = map_in_threads(fit_member, range(N_MEMBERS))
     return MetaNetwork.average(members), scores
 
 

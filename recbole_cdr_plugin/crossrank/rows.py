@@ -8,7 +8,8 @@ import numpy as np
 from recbole_cdr_plugin.core.histories import Histories
 from recbole_cdr_plugin.core.interactions import Interactions, starts_of
 from recbole_cdr_plugin.core.schema import Schema
-from recbole_cdr_plugin.kernels.selection import group_by_key
+from recbole_cdr_plugin.kernels.selection import bin_numbers
+from recbole_cdr_plugin.kernels.sharding import Blocks, Transposition
 
 CLOCK_TICKS = 4096  # fine enough for the shortest half-life
 LEAST_STRENGTH = 0.1  # a view beside a purchase worth a thousand is still a sign of interest
@@ -47,12 +48,6 @@ class JointRows:
         """Which users have rows in both domains."""
         return (self.starts[:-1] < self.target_starts) & (self.target_starts < self.starts[1:])
 
-    @cached_property
-    def by_column(self) -> tuple[np.ndarray, np.ndarray]:
-        """The transposed matrix, as its starts and the positions of its entries in this one."""
-        starts = starts_of(np.bincount(self.columns, minlength=self.n_columns))
-        return starts, group_by_key(self.columns, starts)
-
     def of_users(self, users: np.ndarray, in_target: bool) -> "JointRows":
         """The given users' rows of one domain."""
         firsts = (self.target_starts if in_target else self.starts)[users]
@@ -67,6 +62,18 @@ class JointRows:
     def faded(self, half_life: float) -> np.ndarray:
         """The strengths, halved for each `half_life` of age."""
         return self.strengths * np.exp2(self.ages / np.float32(-half_life))
+
+
+@dataclass(frozen=True)
+class JointShard:
+    """The training rows of this process's users."""
+
+    rows: JointRows
+    blocks: Blocks  # of all users
+
+    @cached_property
+    def by_column(self) -> Transposition:
+        return Transposition(self.blocks, self.rows.columns, self.rows.n_columns)
 
 
 @dataclass(frozen=True)
@@ -123,11 +130,16 @@ class Layout:
         target_starts = starts[:-1] + source.counts
         return JointRows(starts, target_starts, columns, strengths, ages, self.n_targets, self.n_columns)
 
+    def shard(self, train: Histories) -> JointShard:
+        blocks = Blocks(train.source.starts + train.target.starts)
+        own = Histories(train.users[blocks.own], train.source.span(blocks.own), train.target.span(blocks.own))
+        return JointShard(self.join(own), blocks)
+
     def _ages(self, rows: Interactions) -> np.ndarray:
         """A row without a time counts as new."""
         if rows.times is None or not self.has_times:
             return np.zeros(len(rows.items))
-        return 1 - np.searchsorted(self.clock, rows.times, "right") / len(self.clock)
+        return 1 - bin_numbers(self.clock, rows.times) / len(self.clock)
 
 
 def strengths_of(rows: Interactions, mean_value: float | np.ndarray) -> np.ndarray:

@@ -86,7 +86,7 @@ def _principal_components(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _words(text: str) -> list[str]:
-    return list(dict.fromkeys(_WORD.findall(text.casefold())))[:WORDS_PER_ITEM]
+    return list(dict.fromkeys(_WORD.findall(text.casefold())))[:WORDS_PER_ITEM] if text else []
 
 
 def _unit(owners: np.ndarray, weights: np.ndarray) -> np.ndarray:

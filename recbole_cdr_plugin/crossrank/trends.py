@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recbole_cdr_plugin.core.interactions import Interactions
-from recbole_cdr_plugin.crossrank.rows import JointRows
+from recbole_cdr_plugin.crossrank.rows import JointRows, JointShard
 from recbole_cdr_plugin.fitting.trend import best_half_life, faded
+from recbole_cdr_plugin.kernels.collectives import combined, summed_by
 
 HALF_LIVES = (0.004, 0.016, 0.06, 0.25)  # shares of the target's rows, each four times the last
 LEAST_COUNT = 0.1  # keeps the logarithm of a faded count finite
@@ -70,13 +71,14 @@ class Trends:
         return np.stack([features[name] for name in HISTORY_FEATURES], axis=1, dtype=np.float32)
 
 
-def fit_trends(rows: JointRows) -> Trends:
-    """Count the rows of each item."""
+def fit_trends(shard: JointShard) -> Trends:
+    """Count the rows of each item, over all processes."""
+    rows = shard.rows
     first_ages = np.zeros(rows.n_columns, np.float32)
     np.maximum.at(first_ages, rows.columns, rows.ages)
-    features = _item_features(rows, first_ages)
+    features = _item_features(rows, combined(first_ages, "MAX"))
     table = np.stack([features[name] for name in ITEM_FEATURES], axis=1, dtype=np.float32)
-    log_counts = np.log1p(np.bincount(rows.columns, minlength=rows.n_columns)).astype(np.float32)
+    log_counts = np.log1p(shard.by_column.blocks.counts).astype(np.float32)
     return Trends(table, _proposal(table[:, : len(BASELINES)]), log_counts, first_ages)
 
 
@@ -94,7 +96,7 @@ def _item_features(rows: JointRows, first_ages: np.ndarray) -> dict[str, np.ndar
     lengths = np.maximum(rows.lengths, 1)
 
     def total(weights: np.ndarray) -> np.ndarray:
-        return np.bincount(items, weights, rows.n_targets)
+        return summed_by(items, weights, rows.n_targets)
 
     def mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return total(values * weights) / np.maximum(total(weights), np.finfo(np.float32).tiny)
@@ -109,7 +111,7 @@ def _item_features(rows: JointRows, first_ages: np.ndarray) -> dict[str, np.ndar
         "shared_popularity": np.log1p(total(strengths * rows.is_shared[users])),
         "is_new": counts[0] == 0,
         "first_age": _log_age(first_ages[: rows.n_targets]),
-        "last_age": _log_age(last_ages),
+        "last_age": _log_age(combined(last_ages, "MIN")),
         "mean_age": mean(ages, strengths),
         "buyers_activity": mean(np.log(lengths)[users], strengths),
         "buyers_source_share": mean(source_shares[users], strengths),

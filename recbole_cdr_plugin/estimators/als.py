@@ -8,6 +8,7 @@ from recbole_cdr_plugin.crossrank.rows import JointRows, Layout
 from recbole_cdr_plugin.crossrank.state import from_arrays, to_arrays
 from recbole_cdr_plugin.estimators.estimator import Estimator, State
 from recbole_cdr_plugin.fitting.context import Context
+from recbole_cdr_plugin.kernels.collectives import combined
 from recbole_cdr_plugin.scoring.inner_product import InnerProductScorer
 
 
@@ -16,11 +17,13 @@ class ALS(Estimator):
 
     def fit(self, train: Histories, valid: HeldOut | None, context: Context) -> None:
         self.layout = Layout.fit(train, self.schema, has_times=False)
-        rows = self.layout.join(train)
         with context.stage("factors") as stage:
+            shard = self.layout.shard(train)
+            confidences = self._confidences(shard.rows)
             sizes = self.config.embedding_size, self.config.als_sweeps
-            self.factors = fit_factors(rows, self._confidences(rows), *sizes, stage.random)
-            self.mean_user = self.factors.fold_in(rows, self._confidences(rows)).mean(axis=0)
+            self.factors = fit_factors(shard, confidences, *sizes, stage.random)
+            total = self.factors.fold_in(shard.rows, confidences).sum(axis=0, dtype=float)
+            self.mean_user = (combined(total) / len(train)).astype(np.float32)
 
     def _confidences(self, rows: JointRows) -> np.ndarray:
         return (1 + self.config.confidence * rows.strengths).astype(np.float32)

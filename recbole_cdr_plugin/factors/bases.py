@@ -73,8 +73,9 @@ class Side(nn.Module):
 
     def assign(self, embedding: Embedding, seen: Tensor) -> None:
         """Set the weights so that `seen` ids get this embedding at a low penalty, and others the prior's."""
-        self.vectors.copy_(embedding.factors * seen[:, None])
-        self.bias.copy_(embedding.bias * seen[:, None])
+        mask = seen.to(self.bias)[:, None]
+        torch.mul(embedding.factors, mask, out=self.vectors.detach())
+        torch.mul(embedding.bias, mask, out=self.bias.detach())
 
 
 def _shape(spread: Tensor) -> Tensor:

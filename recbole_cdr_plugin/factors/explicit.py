@@ -21,8 +21,10 @@ from recbole_cdr_plugin.factors.model import (
 )
 from recbole_cdr_plugin.fitting.choices import rating_gains
 from recbole_cdr_plugin.fitting.context import Stage
+from recbole_cdr_plugin.kernels.collectives import gathered
 from recbole_cdr_plugin.kernels.distributed import agreed
 from recbole_cdr_plugin.kernels.least_squares import Design, Prior, solve, sum_rows
+from recbole_cdr_plugin.kernels.sharding import Shard
 
 PENALTIES = (20.0, 10.0, 5.0, 2.5, 1.25)
 SWEEPS_PER_PENALTY = 3
@@ -42,12 +44,12 @@ class ExplicitALS(AlternatingModel):
 
     @torch.no_grad()
     def fit(self, interactions: Interactions, probe: Probe | None, stage: Stage) -> None:
-        self.start(interactions)
+        shard = self.start(interactions)
         if probe and self.config.reg_weight is None:
-            self._lower_penalty_while_it_helps(interactions, probe, stage)
+            self._lower_penalty_while_it_helps(shard, probe, stage)
         else:
             self.penalty.fill_(self.config.reg_weight or PENALTIES[0])
-            self.sweep(interactions, self.config.als_sweeps, stage)
+            self.sweep(shard, self.config.als_sweeps, stage)
 
     def fit_source(self, interactions: Interactions, probe: Probe | None, stage: Stage) -> None:
         """The probe's users stay out only while they choose the penalty."""
@@ -57,11 +59,11 @@ class ExplicitALS(AlternatingModel):
         else:
             self.fit(interactions, None, stage)
 
-    def _lower_penalty_while_it_helps(self, interactions: Interactions, probe: Probe, stage: Stage) -> None:
+    def _lower_penalty_while_it_helps(self, shard: Shard, probe: Probe, stage: Stage) -> None:
         best_error, best_state = np.inf, self.state_dict()
         for penalty in PENALTIES:
             self.penalty.fill_(penalty)
-            self.sweep(interactions, SWEEPS_PER_PENALTY, stage)
+            self.sweep(shard, SWEEPS_PER_PENALTY, stage)
             users = self.user_vectors(self.fold_in(probe.given, probe.users))
             gains = rating_gains(users, self.item_vectors(), probe.held_out)
             error = agreed(float(np.sqrt(-gains.sum() / len(probe.held_out))))
@@ -75,31 +77,31 @@ class ExplicitALS(AlternatingModel):
     def chosen(self) -> dict[str, float]:
         return {"penalty": self.penalty.item()} if self.width else {}
 
-    def start(self, interactions: Interactions) -> None:
+    def start(self, interactions: Interactions) -> Shard:
         """Item biases come first and then stay, or factors would take a noisy share of them."""
-        self.count(interactions)
-        by_item, factors = interactions.transposed, self.items().factors.clone()
+        shard = super().start(interactions)
+        by_item, factors = shard.transposed, self.items().factors.clone()
         user_biases = self.penalty.new_zeros(interactions.shape[0], 1)
         for _ in range(BIAS_SWEEPS):
             center = Embedding.split(self.items.prior(1.0, 1.0).center).bias
             item_biases = _biases(by_item, user_biases, ITEM_BIAS_PENALTY, center)
-            self.items.assign(Embedding(factors, item_biases), self.tensor(by_item.counts > 0))
-            user_biases = _biases(interactions, item_biases, USER_BIAS_PENALTY, center.new_zeros(1, 1))
-        self.changed()
+            self.assign(self.items, Embedding(factors, item_biases), by_item)
+            user_biases = _biases(shard, item_biases, USER_BIAS_PENALTY, center.new_zeros(1, 1))
+        return shard
 
-    def fit_users(self, interactions: Interactions) -> None:
-        self._half_sweep(self.users, interactions, self.items(), self._user_prior())
+    def fit_users(self, shard: Shard) -> None:
+        self._half_sweep(self.users, shard, self.items(), self._user_prior())
 
-    def fit_items(self, interactions: Interactions) -> None:
+    def fit_items(self, shard: Shard) -> None:
         prior, biases = self.items.prior(self.penalty.item(), HELD_FIXED), self.items().bias
         factors = Embedding.split(prior.center).factors.expand(len(biases), -1)
         center = Embedding(factors, biases).joined()
-        self._half_sweep(self.items, interactions.transposed, self.users(), Prior(prior.precision, center))
+        self._half_sweep(self.items, shard.transposed, self.users(), Prior(prior.precision, center))
 
-    def _half_sweep(self, side: Side, interactions: Interactions, fixed: Embedding, prior: Prior) -> None:
-        solved = solve(interactions, Design(fixed.multipliers(), fixed.bias[:, 0]), prior, is_sharded=True)
-        side.assign(Embedding.split(solved), self.tensor(interactions.counts > 0))
-        self.changed()
+    def _half_sweep(self, side: Side, shard: Shard, fixed: Embedding, prior: Prior) -> None:
+        design = Design(fixed.multipliers(), fixed.bias[:, 0])
+        solved = solve(shard.own, design, Prior(prior.precision, shard.own_rows(prior.center)))
+        self.assign(side, Embedding.split(gathered(solved)), shard)
 
     def _user_prior(self, users: Index = ALL) -> Prior:
         return self.users.prior(self.penalty.item(), USER_BIAS_PENALTY, users)
@@ -156,7 +158,8 @@ class ExplicitALS(AlternatingModel):
     def curvature(self, interactions: Interactions) -> Tensor:
         """The diagonal of each item's normal equations."""
         penalties = self.items.prior(self.penalty.item(), ITEM_BIAS_PENALTY).precision.diag()
-        return sum_rows(interactions.transposed, self.users().multipliers() ** 2) + penalties
+        by_item = Shard.of(interactions).transposed
+        return gathered(sum_rows(by_item.own, self.users().multipliers() ** 2)) + penalties
 
     def left_out(
         self, interactions: Interactions, users: np.ndarray, curvature: Tensor
@@ -183,7 +186,8 @@ class ExplicitALS(AlternatingModel):
         return replace(interactions, items=np.arange(n, dtype=np.int32), n_items=n), table
 
 
-def _biases(interactions: Interactions, others: Tensor, penalty: float, center: Tensor) -> Tensor:
+def _biases(shard: Shard, others: Tensor, penalty: float, center: Tensor) -> Tensor:
     """Each row's mean of what the other side's biases leave, pulled towards `center`."""
-    sums, counts = (torch.as_tensor(a).to(others)[:, None] for a in (interactions.sums, interactions.counts))
-    return (sums - sum_rows(interactions, others.contiguous()) + penalty * center) / (counts + penalty)
+    sums, counts = (torch.as_tensor(a).to(others)[:, None] for a in (shard.own.sums, shard.own.counts))
+    left = sums - sum_rows(shard.own, others.contiguous())
+    return gathered((left + penalty * shard.own_rows(center)) / (counts + penalty))

@@ -14,7 +14,9 @@ from recbole_cdr_plugin.factors.bases import ALL, Embedding, Index, Side
 from recbole_cdr_plugin.factors.model import Probe, UserEmbedding
 from recbole_cdr_plugin.fitting.choices import ListJudge
 from recbole_cdr_plugin.fitting.context import Stage
+from recbole_cdr_plugin.kernels.collectives import combined, gathered
 from recbole_cdr_plugin.kernels.least_squares import Prior, matrix_power, sum_rows
+from recbole_cdr_plugin.kernels.sharding import Shard
 
 SMOOTHING = 3.0  # added to counts, so that a lone pair does not get a factor to itself
 FACTOR_WEIGHTS = (1.0, 0.5, 0.25, 0.125, 0.0625)
@@ -45,8 +47,7 @@ class ImplicitALS(AlternatingModel):
 
     @torch.no_grad()
     def fit(self, interactions: Interactions, probe: Probe | None, stage: Stage) -> None:
-        self.start(interactions)
-        self.sweep(interactions, self.config.als_sweeps, stage)
+        self.sweep(self.start(interactions), self.config.als_sweeps, stage)
         if probe:
             self._choose_factor_weight(probe)
 
@@ -64,21 +65,18 @@ class ImplicitALS(AlternatingModel):
         super().count(interactions)
         self.mean_count.fill_(interactions.totals.sum() / max(int(np.count_nonzero(interactions.counts)), 1))
 
-    def fit_users(self, interactions: Interactions) -> None:
-        self.changed()
-        self._assign(self.users, self._own_factors(interactions, ALL), interactions)
+    def fit_users(self, shard: Shard) -> None:
+        factors = gathered(self._own_factors(shard.own, shard.blocks.own))
+        self.assign(self.users, Embedding(factors, torch.zeros_like(self.users.bias)), shard)
 
-    def fit_items(self, interactions: Interactions) -> None:
+    def fit_items(self, shard: Shard) -> None:
+        by_item, counts = shard.transposed, gathered(self._counts(shard.own)[:, 0])
         prior = self.items.prior(self.penalty.item(), 0.0)
-        regression = _Regression(self.users().factors, self._counts(interactions)[:, 0], prior)
-        items = regression.solve(interactions.transposed)
+        own = _Regression(self.users().factors, counts, prior, shard).solve(by_item.own, by_item.blocks.own)
         # The product is the same for any mixing of the factors; this one gives a user's a meaningful length.
-        items = items @ matrix_power(items.T @ (items * _weights(self.item_counts)), -0.5)
-        self._assign(self.items, items, interactions.transposed)
-
-    def _assign(self, side: Side, factors: Tensor, interactions: Interactions) -> None:
-        side.assign(Embedding(factors, torch.zeros_like(side.bias)), self.tensor(interactions.counts > 0))
-        self.changed()
+        spread = combined(own.T @ (own * _weights(by_item.own_rows(self.item_counts))))
+        factors = gathered(own @ matrix_power(spread, -0.5))
+        self.assign(self.items, Embedding(factors, torch.zeros_like(self.items.bias)), by_item)
 
     def mean_loss(self, interactions: Interactions, users: np.ndarray) -> float:
         """A user's weighted squared error over all items, found without visiting them."""
@@ -148,15 +146,19 @@ def _weights(counts: Tensor) -> Tensor:
 
 
 class _Regression:
-    """The weighted ridge regression, on `fixed`, of a row of ones less what popularity explains."""
+    """The weighted ridge regression, on `fixed`, of a row of ones less what popularity explains.
 
-    def __init__(self, fixed: Tensor, counts: Tensor, prior: Prior) -> None:
+    With `fixed`'s shard, the processes share out its Gram matrix.
+    """
+
+    def __init__(self, fixed: Tensor, counts: Tensor, prior: Prior, shard: Shard | None = None) -> None:
         width = fixed.shape[1]
         weighted, precision = fixed * _weights(counts), prior.precision[:width, :width]
-        inverse = torch.linalg.inv(fixed.T @ weighted + precision)
-        self.center, self.pull = Embedding.split(prior.center).factors, precision @ inverse
-        self.per_interaction = (weighted - counts @ weighted / counts.sum().clamp_min(1)) @ inverse
+        gram = combined(shard.own_rows(fixed).T @ shard.own_rows(weighted)) if shard else fixed.T @ weighted
+        self.inverse = torch.linalg.inv(gram + precision)
+        self.center, self.pull = Embedding.split(prior.center).factors, precision @ self.inverse
+        self.per_interaction = weighted.sub_(counts @ weighted / counts.sum().clamp_min(1))
 
     def solve(self, interactions: Interactions, ids: Index = ALL) -> Tensor:
         center = self.center if len(self.center) == 1 else self.center[ids]
-        return sum_rows(interactions, self.per_interaction) + center @ self.pull
+        return torch.addmm(center @ self.pull, sum_rows(interactions, self.per_interaction), self.inverse)

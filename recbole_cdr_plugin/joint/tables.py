@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from recbole_cdr_plugin.joint.domains import Nodes
 from recbole_cdr_plugin.kernels.adam import adam_update
-from recbole_cdr_plugin.kernels.distributed import summed
+from recbole_cdr_plugin.kernels.collectives import combined
 
 
 def initial_vectors(degrees: Tensor, width: int, spread: float = 0.005) -> Tensor:
@@ -69,10 +69,10 @@ class RowAdam:
         is_read[0] = 1
         for numbers, _ in reads:
             is_read.index_fill_(0, numbers, 1)
-        is_read = summed(is_read) > 0
+        is_read = combined(is_read) > 0
         rows, places = is_read.nonzero()[:, 0], is_read.cumsum(0) - 1
         gradient = weight.new_zeros(len(rows), weight.shape[1])
         for numbers, part in reads:
             gradient.index_add_(0, places[numbers], part.flatten(end_dim=-2))
         gradient[0] = 0
-        return rows, summed(gradient)
+        return rows, combined(gradient)

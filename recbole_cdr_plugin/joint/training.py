@@ -10,7 +10,8 @@ from recbole_cdr_plugin.joint.batches import Batches
 from recbole_cdr_plugin.joint.network import Network
 from recbole_cdr_plugin.joint.tables import RowAdam, Table
 from recbole_cdr_plugin.kernels.adam import Adam
-from recbole_cdr_plugin.kernels.distributed import agreed, summed
+from recbole_cdr_plugin.kernels.collectives import combined
+from recbole_cdr_plugin.kernels.distributed import agreed
 
 LEAST_PATIENCE = 100  # in steps: on little data a few epochs change next to nothing
 
@@ -60,4 +61,4 @@ class Trainer:
             for table in self.tables:
                 table.step()
         self.network.eval()
-        return summed(torch.stack(losses).mean()).item()
+        return combined(torch.stack(losses).mean()).item()

@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -44,11 +44,15 @@ def _cache_folder() -> Path | None:
     return folder if os.access(folder, os.W_OK) else None
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any] | None = None, inline: bool = False) -> Any:
+    """A call counts references to each array that it passes, which `inline` saves in a hot loop."""
+    if function is None:
+        return partial(kernel, inline=inline)
     settings: Any = numba.config
     usual, settings.CACHE_DIR = settings.CACHE_DIR, str(_cache_folder() or "")
     try:
         options: dict[str, Any] = {"nogil": True, "fastmath": _FLAGS, "error_model": "numpy"}
+        options["inline"] = "always" if inline else "never"
         return numba.njit(cache=bool(settings.CACHE_DIR), **options)(function)
     finally:
         settings.CACHE_DIR = usual
@@ -92,6 +96,11 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
 
 
+def _call(builder: Any, name: str, result: Any, arguments: Any, flags: Any = ()) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, fastmath=flags)
+
+
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """Eight floats from a flat position of a contiguous float32 array."""
@@ -122,12 +131,30 @@ def splat(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the memory at a flat position, without waiting for it."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        options = [ir.IntType(32)(value) for value in (0, 3, 1)]  # to read, into every cache, as data
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *options])
+
+    return types.void(array, types.intp), build
+
+
+@intrinsic
+def lane_sum(_: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = ir.FloatType()(-0.0)
+        return _call(builder, "llvm.vector.reduce.fadd.v8f32", start.type, [start, *arguments], ["reassoc"])
+
+    return types.float32(floats), build
+
+
+@intrinsic
 def root(_: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.sqrt.v8f32"), arguments
-        )
+        return _call(builder, "llvm.sqrt.v8f32", _VECTOR, arguments)
 
     return floats(floats), build
 

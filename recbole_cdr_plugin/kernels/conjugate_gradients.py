@@ -2,23 +2,60 @@
 
 import numpy as np
 
-from recbole_cdr_plugin.kernels.compiled import kernel
+from recbole_cdr_plugin.kernels.compiled import LANES, kernel, lane_sum, load, prefetch, splat, store
 
 CONVERGED = 1e-12
+AHEAD = 12  # entries between asking memory for a vector and using it
+CACHE_LINE = 16  # floats
+ZERO, ONE = np.float32(0), np.float32(1)
 
 
 @kernel
 def dot(left: np.ndarray, right: np.ndarray) -> np.float32:
-    total = np.float32(0)
+    total = ZERO
     for k in range(len(left)):
         total += left[k] * right[k]
     return total
 
 
-@kernel
-def _add_scaled(total: np.ndarray, scale: np.float32, vector: np.ndarray) -> None:
-    for k in range(len(total)):
-        total[k] += scale * vector[k]
+@kernel(inline=True)
+def _add_pulls(
+    first: int,
+    last: int,
+    columns: np.ndarray,
+    confidences: np.ndarray,
+    fixed: np.ndarray,
+    point: np.ndarray,
+    wanted: np.float32,
+    total: np.ndarray,
+) -> None:
+    """Add (wanted + c (wanted - y . point)) y for each entry's confidence c and fixed vector y.
+
+    Two entries go together, so that the processor need not wait for one's product.
+    """
+    width = len(point)
+    in_lanes = width - width % LANES
+    for entry in range(first, last, 2):
+        for later in range(entry + AHEAD, min(entry + AHEAD + 2, len(columns))):
+            for k in range(0, width, CACHE_LINE):
+                prefetch(fixed, columns[later] * width + k)
+        second = min(entry + 1, last - 1)
+        a, b = columns[entry] * width, columns[second] * width
+        lanes_a = lanes_b = splat(0)
+        for k in range(0, in_lanes, LANES):
+            lanes_a = lanes_a + load(fixed, a + k) * load(point, k)
+            lanes_b = lanes_b + load(fixed, b + k) * load(point, k)
+        product_a, product_b = lane_sum(lanes_a), lane_sum(lanes_b)
+        for k in range(in_lanes, width):
+            product_a += fixed[columns[entry], k] * point[k]
+            product_b += fixed[columns[second], k] * point[k]
+        pull_a = wanted + confidences[entry] * (wanted - product_a)
+        pull_b = wanted + confidences[second] * (wanted - product_b) if second > entry else ZERO
+        for k in range(0, in_lanes, LANES):
+            pulled = splat(pull_a) * load(fixed, a + k) + splat(pull_b) * load(fixed, b + k)
+            store(total, k, load(total, k) + pulled)
+        for k in range(in_lanes, width):
+            total[k] += pull_a * fixed[columns[entry], k] + pull_b * fixed[columns[second], k]
 
 
 @kernel
@@ -34,38 +71,34 @@ def descend(
 ) -> None:
     """Preconditioned conjugate gradients on each row of `free`, in place."""
     width = len(gram)
-    scratch = np.zeros((5, width), np.float32)
-    diagonal, residual, scaled, direction, product = (
-        scratch[0],
-        scratch[1],
-        scratch[2],
-        scratch[3],
-        scratch[4],
-    )
+    solution, residual = np.zeros(width, np.float32), np.zeros(width, np.float32)
+    direction, minus_product = np.zeros(width, np.float32), np.zeros(width, np.float32)
+    inverse = np.zeros(width, np.float32)
     for owner in range(len(free)):
-        solution = free[owner]
+        first, last, penalty = starts[owner], starts[owner + 1], penalties[owner]
         for k in range(width):
-            diagonal[k] = gram[k] + penalties[owner]
-            residual[k] = -diagonal[k] * solution[k]
+            solution[k] = free[owner, k]
+            residual[k] = -(gram[k] + penalty) * solution[k]
+            inverse[k] = ONE / (gram[k] + penalty)
             direction[k] = 0
-        for row in range(starts[owner], starts[owner + 1]):
-            vector = fixed[columns[row]]
-            error = np.float32(1) + confidences[row] * (np.float32(1) - dot(vector, solution))
-            _add_scaled(residual, error, vector)
-        last_size = np.float32(1)
+        _add_pulls(first, last, columns, confidences, fixed, solution, ONE, residual)
+        last_size = ONE
         for _ in range(steps):
+            size = curvature = ZERO
             for k in range(width):
-                scaled[k] = residual[k] / diagonal[k]
-            size = dot(residual, scaled)
+                size += residual[k] * residual[k] * inverse[k]
             if size < CONVERGED:
                 break
+            kept = size / last_size
             for k in range(width):
-                direction[k] = scaled[k] + size / last_size * direction[k]
-                product[k] = diagonal[k] * direction[k]
-            for row in range(starts[owner], starts[owner + 1]):
-                vector = fixed[columns[row]]
-                _add_scaled(product, confidences[row] * dot(vector, direction), vector)
-            step = size / dot(direction, product)
-            _add_scaled(solution, step, direction)
-            _add_scaled(residual, -step, product)
-            last_size = size
+                direction[k] = residual[k] * inverse[k] + kept * direction[k]
+                minus_product[k] = -(gram[k] + penalty) * direction[k]
+            _add_pulls(first, last, columns, confidences, fixed, direction, ZERO, minus_product)
+            for k in range(width):
+                curvature -= direction[k] * minus_product[k]
+            step, last_size = size / curvature, size
+            for k in range(width):
+                solution[k] += step * direction[k]
+                residual[k] += step * minus_product[k]
+        for k in range(width):
+            free[owner, k] = solution[k]

@@ -6,47 +6,36 @@ the one a single process would compute.
 
 from collections.abc import Iterable
 
+import numpy as np
 import torch
-import torch.distributed as dist
 from torch import Tensor, nn
 
-
-def is_distributed() -> bool:
-    return dist.is_available() and dist.is_initialized()
+from recbole_cdr_plugin.kernels.collectives import combined, from_first, rank, world_size
 
 
 def is_main_process() -> bool:
-    return not is_distributed() or dist.get_rank() == 0
+    return rank() == 0
 
 
 def own_share(batch: Tensor) -> Tensor:
     """May be empty. Divide its summed loss by the size of the whole batch."""
-    return batch[dist.get_rank() :: dist.get_world_size()] if is_distributed() else batch
-
-
-def summed(tensor: Tensor) -> Tensor:
-    """Over the processes, in place."""
-    if is_distributed():
-        dist.all_reduce(tensor)
-    return tensor
+    return batch[rank() :: world_size()]
 
 
 def agreed(figure: float) -> float:
     """The main process's. Others may differ in the last bits, and must not stop at another step for it."""
-    return summed(torch.tensor(figure if is_main_process() else 0, dtype=torch.float64)).item()
+    return from_first(np.array([figure], float)).item()
 
 
 def sum_gradients(parameters: Iterable[nn.Parameter]) -> None:
-    if not is_distributed():
+    if world_size() == 1:
         return
     parameters = list(parameters)
     flat = torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in parameters])
-    dist.all_reduce(flat)
-    for parameter, gradient in zip(parameters, flat.split([p.numel() for p in parameters])):
+    for parameter, gradient in zip(parameters, combined(flat).split([p.numel() for p in parameters])):
         parameter.grad = gradient.view_as(parameter)
 
 
 def copy_from_main(module: nn.Module) -> None:
-    if is_distributed():
-        for tensor in module.state_dict().values():
-            dist.broadcast(tensor, 0)
+    for tensor in module.state_dict().values():
+        from_first(tensor)

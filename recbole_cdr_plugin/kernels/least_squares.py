@@ -16,7 +16,6 @@ from torch.nn.functional import embedding_bag
 from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.kernels import ridge_kernels
 from recbole_cdr_plugin.kernels.compiled import in_threads, padded_width
-from recbole_cdr_plugin.kernels.sharding import in_ranks
 
 FLOATS_AT_ONCE = 2**26
 MATRICES_AT_ONCE = 2**15  # below the 65,535 that a CUDA grid's second dimension holds
@@ -48,11 +47,8 @@ def is_compiled(tensor: Tensor) -> bool:
     return tensor.device.type == "cpu"
 
 
-def solve(interactions: Interactions, design: Design, prior: Prior, is_sharded: bool = False) -> Tensor:
-    """Every user's vector. A user with no rows gets the prior's centre.
-
-    `is_sharded` says that all processes make this call, so that on CPUs each may solve a part.
-    """
+def solve(interactions: Interactions, design: Design, prior: Prior) -> Tensor:
+    """Every user's vector. A user with no rows gets the prior's centre."""
     solution = prior.center.expand(interactions.shape[0], design.d).clone(
         memory_format=torch.contiguous_format
     )
@@ -76,10 +72,7 @@ def solve(interactions: Interactions, design: Design, prior: Prior, is_sharded: 
     def work(first: int, last: int) -> None:
         ridge_kernels.solve_users(*entries, first + np.flatnonzero(counts[first:last]), *fixed)
 
-    if is_sharded:
-        in_ranks(work, cost, solution.numpy())
-    else:
-        in_threads(work, cost)
+    in_threads(work, cost)
     return solution
 
 

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_cdr_plugin.kernels.distributed import is_distributed
+from recbole_cdr_plugin.kernels.collectives import world_size
 from recbole_cdr_plugin.kernels.lazy_adam import WEIGHT, schedule, with_moments
 
 
 def can_compile(weights: Tensor) -> bool:
-    return weights.device.type == "cpu" and not is_distributed()
+    return weights.device.type == "cpu" and world_size() == 1
 
 
 class PackedWeights:

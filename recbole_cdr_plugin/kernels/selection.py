@@ -5,6 +5,7 @@ import numpy as np
 from recbole_cdr_plugin.kernels.compiled import kernel
 
 UNUSED = -1e4  # the log weight of an empty place
+SEARCHES_AT_ONCE = 512
 
 
 @kernel
@@ -16,6 +17,29 @@ def group_by_key(keys: np.ndarray, starts: np.ndarray) -> np.ndarray:
         order[free[keys[position]]] = position
         free[keys[position]] += 1
     return order
+
+
+def bin_numbers(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """np.searchsorted(edges, values, "right"), several times as fast for values in no order."""
+    size = 1 << len(edges).bit_length()
+    padded = np.concatenate([edges, np.full(size - len(edges), np.inf)])
+    return _bin_numbers(padded, len(edges), np.asarray(values, float))
+
+
+@kernel
+def _bin_numbers(padded: np.ndarray, n_edges: int, values: np.ndarray) -> np.ndarray:
+    """Many searches advance together, without a branch, so that none waits for its own last step."""
+    numbers = np.zeros(len(values), np.uint32)
+    for first in range(0, len(values), SEARCHES_AT_ONCE):
+        found, wanted = numbers[first : first + SEARCHES_AT_ONCE], values[first : first + SEARCHES_AT_ONCE]
+        step = len(padded) // 2
+        while step:
+            for j in range(len(found)):
+                found[j] += step * (not wanted[j] < padded[found[j] + np.uintp(step - 1)])
+            step //= 2
+        for j in range(len(found)):
+            found[j] = min(found[j], n_edges)
+    return numbers.view(np.int32)
 
 
 @kernel

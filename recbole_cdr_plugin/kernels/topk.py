@@ -21,18 +21,16 @@ class ItemIndex:
 
     def __init__(self, vectors: np.ndarray, candidates: np.ndarray, typical: np.ndarray) -> None:
         self.n_items, width = vectors.shape
-        picked = vectors[candidates]
+        vectors = np.ascontiguousarray(vectors, np.float32)
         # Lengths bound scores best when each coordinate is as large on the users' side as on the items'.
-        sizes = [np.sqrt(np.einsum("ij,ij->j", m, m) / max(len(m), 1)) + 1e-12 for m in (typical, picked)]
-        self.balance = np.sqrt(sizes[0] / sizes[1]).astype(np.float32)
-        lengths = np.sqrt(np.einsum("ij,ij,j->i", picked, picked, self.balance**2))
-        order = np.argsort(-lengths, kind="stable")
+        self.balance = np.sqrt(_column_sizes(typical) / _column_sizes(vectors)).astype(np.float32)
+        lengths = _lengths(vectors, candidates.astype(np.int32), self.balance)
+        order = np.argsort(-lengths)
         spare = -len(order) % TILE
         self.items = np.pad(candidates[order], (0, spare)).astype(np.int32)  # 0 is never listed
         self.bounds = lengths[order][::TILE] * np.float32(1.001)
-        self.tiles = np.ascontiguousarray(
-            vectors[self.items].reshape(len(self.bounds), TILE, width).transpose(0, 2, 1)
-        )
+        self.tiles = np.empty((len(self.bounds), width, TILE), np.float32)
+        _fill_tiles(vectors, self.items, self.tiles)
 
     def best(
         self, users: np.ndarray, excluded: Interactions, k: int, allowed: np.ndarray | None = None
@@ -51,6 +49,30 @@ class ItemIndex:
 
         in_threads(work, np.arange(len(users) + 1) * 2000)
         return items, scores
+
+
+def _column_sizes(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->j", vectors, vectors) / max(len(vectors), 1)) + 1e-12
+
+
+@kernel
+def _lengths(vectors: Array, items: Array, scales: Array) -> Array:
+    lengths = np.empty(len(items), np.float32)
+    for place, item in enumerate(items):
+        total = np.float32(0)
+        for j in range(len(scales)):
+            scaled = vectors[item, j] * scales[j]
+            total += scaled * scaled
+        lengths[place] = np.sqrt(total)
+    return lengths
+
+
+@kernel
+def _fill_tiles(vectors: Array, items: Array, tiles: Array) -> None:
+    for tile in range(len(tiles)):
+        for j in range(vectors.shape[1]):
+            for lane in range(TILE):
+                tiles[tile, j, lane] = vectors[np.uint32(items[tile * TILE + lane]), j]
 
 
 @kernel

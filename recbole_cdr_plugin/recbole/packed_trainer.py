@@ -16,7 +16,8 @@ from tqdm import tqdm
 
 from recbole_cdr_plugin.core.errors import SettingsError
 from recbole_cdr_plugin.fitting.context import Stage
-from recbole_cdr_plugin.kernels.distributed import is_distributed, is_main_process, own_share, sum_gradients
+from recbole_cdr_plugin.kernels.collectives import combined, world_size
+from recbole_cdr_plugin.kernels.distributed import is_main_process, own_share, sum_gradients
 from recbole_cdr_plugin.recbole.trainer import PluginTrainer
 from recbole_cdr_plugin.sequential.packing import positions_within
 from recbole_cdr_plugin.sequential.windows import draw_batches
@@ -91,7 +92,7 @@ class PackedTrainer(PluginTrainer):
         """The score and all metrics, from the main process, so that all stop at the same epoch."""
         with self._timed("validation"):
             outcome = list(self._valid_epoch(valid_data)) if is_main_process() else [None, None]
-            if is_distributed():
+            if world_size() > 1:
                 dist.broadcast_object_list(outcome)
         return outcome
 
@@ -110,9 +111,7 @@ class PackedTrainer(PluginTrainer):
             for group in self.optimizer.param_groups:
                 group["lr"] = self.learning_rate * rate_factor(progress, self.config["warmup_ratio"])
             total += self._train_step(history, windows)
-        if is_distributed():
-            dist.all_reduce(total)
-        return total.item() / len(places)
+        return combined(total).item() / len(places)
 
     def _train_step(self, history: Tensor, windows: Tensor) -> Tensor:
         """Returns the summed loss of this process's share."""

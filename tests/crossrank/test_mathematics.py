@@ -15,7 +15,7 @@ from recbole_cdr_plugin.crossrank.rows import Layout
 from recbole_cdr_plugin.crossrank.terms import fit_encoder
 from recbole_cdr_plugin.crossrank.walks import Walk
 from recbole_cdr_plugin.kernels import walks
-from recbole_cdr_plugin.kernels.selection import UNUSED, largest, sample_items
+from recbole_cdr_plugin.kernels.selection import UNUSED, bin_numbers, largest, sample_items
 
 N_USERS, N_ITEMS = 80, 30
 
@@ -33,9 +33,14 @@ def data():
 
 
 @pytest.fixture(scope="module")
-def rows(data):
+def shard(data):
     columns = N_ITEMS + np.arange(N_ITEMS, dtype=np.int32)
-    return Layout(columns, N_ITEMS, np.linspace(0, 1, 100), np.full(N_ITEMS, 3, np.float32), 3.0).join(data)
+    return Layout(columns, N_ITEMS, np.linspace(0, 1, 100), np.full(N_ITEMS, 3, np.float32), 3.0).shard(data)
+
+
+@pytest.fixture(scope="module")
+def rows(shard):
+    return shard.rows
 
 
 def dense(rows, entries):
@@ -53,19 +58,20 @@ def dense_cosines(rows):
     return cosines[:, :N_ITEMS]
 
 
-def test_a_folded_in_user_solves_the_weighted_least_squares(rows):
+@pytest.mark.parametrize("width", [8, 19])
+def test_a_folded_in_user_solves_the_weighted_least_squares(shard, rows, width):
     confidences = 30 * rows.strengths
-    model = factors.fit_factors(rows, confidences, 8, 4, np.random.default_rng(0))
+    model = factors.fit_factors(shard, confidences, width, 4, np.random.default_rng(0))
     items, users = model.embeddings.astype(float), model.fold_in(rows, confidences)
     for user, extra in enumerate(dense(rows, confidences)):
         penalty = factors.REGULARIZATION * np.sqrt((rows.lengths[user] + 1) / (model.mean_length + 1))
-        gram = (items.T * (1 + extra)) @ items + penalty * np.eye(8)
+        gram = (items.T * (1 + extra)) @ items + penalty * np.eye(width)
         expected = np.linalg.solve(gram, items.T @ ((1 + extra) * (extra > 0)))
         np.testing.assert_allclose(users[user], expected, atol=2e-3)
 
 
-def test_walks_add_up_the_cosines_of_the_history(rows):
-    table = neighbours.fit_neighbours(rows, N_ITEMS, window=N_ITEMS)
+def test_walks_add_up_the_cosines_of_the_history(shard, rows):
+    table = neighbours.fit_neighbours(shard, N_ITEMS, window=N_ITEMS)
     items = np.tile(np.arange(N_ITEMS, dtype=np.int32), (N_USERS, 1))
     scores = Walk.start(table, rows).scores(items, N_ITEMS)
     strengths, cosines = dense(rows, rows.strengths), dense_cosines(rows)
@@ -85,9 +91,17 @@ def test_a_window_bounds_what_a_heavy_user_adds():
     size = 5000
     heavy = Interactions.from_entries(np.zeros(size, int), np.arange(size), np.ones(size), (1, size))
     layout = Layout(size + np.arange(1, dtype=np.int32), size, np.zeros(0), np.ones(1), 1.0)
-    rows = layout.join(Histories(np.arange(1), Interactions.empty(1, 1), heavy))
-    table = neighbours.fit_neighbours(rows, 50, window=10)
+    shard = layout.shard(Histories(np.arange(1), Interactions.empty(1, 1), heavy))
+    table = neighbours.fit_neighbours(shard, 50, window=10)
     assert np.count_nonzero(table.similarities[:, :, 0], axis=1).max() == 9
+
+
+@pytest.mark.parametrize("n_edges", [0, 1, 2, 7, 100])
+def test_bin_numbers_agree_with_searchsorted(n_edges):
+    rng = np.random.default_rng(0)
+    edges = np.sort(rng.integers(0, 50, n_edges)).astype(float)
+    values = np.r_[rng.integers(-2, 53, 300), np.nan, np.inf, -np.inf]
+    np.testing.assert_array_equal(bin_numbers(edges, values), np.searchsorted(edges, values, "right"))
 
 
 def test_largest_agrees_with_sorting():

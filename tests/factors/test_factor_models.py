@@ -14,6 +14,7 @@ from recbole_cdr_plugin.factors import implicit as ranking
 from recbole_cdr_plugin.factors.model import UserEmbedding
 from recbole_cdr_plugin.kernels import packing
 from recbole_cdr_plugin.kernels.adam import Adam
+from recbole_cdr_plugin.kernels.sharding import Shard
 from recbole_cdr_plugin.settings.factors import ImplicitALSConfig
 
 ROWS = random_rows(1, 40, 25)
@@ -72,7 +73,7 @@ def test_each_half_sweep_is_the_minimum_that_autograd_finds(base):
         [users.vectors, users.bias],
     )
     with torch.no_grad():
-        fast.fit_users(ROWS)
+        fast.fit_users(Shard.of(ROWS))
         held = items().joined()[:, -1]
     torch.testing.assert_close(fast.users().joined()[1:], users().joined()[1:], atol=5e-3, rtol=0)
 
@@ -82,7 +83,7 @@ def test_each_half_sweep_is_the_minimum_that_autograd_finds(base):
 
     minimise(item_loss, [items.vectors])
     with torch.no_grad():
-        fast.fit_items(ROWS)
+        fast.fit_items(Shard.of(ROWS))
     torch.testing.assert_close(fast.items().joined()[1:, :-1], items().joined()[1:, :-1], atol=1e-2, rtol=0)
     torch.testing.assert_close(fast.items().joined()[1:, -1], held[1:], atol=1e-4, rtol=0)
 
@@ -127,7 +128,7 @@ def test_ranking_half_sweep_minimises_the_loss_over_all_pairs():
         [users],
     )
     with torch.no_grad():
-        factors.fit_users(ROWS)
+        factors.fit_users(Shard.of(ROWS))
         error = ((residual - factors.users.vectors @ items.T) ** 2 * weights).sum(1) / (
             clicks.sum(1) + ranking.SMOOTHING
         )

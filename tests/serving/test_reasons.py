@@ -36,16 +36,14 @@ def test_reasons_are_the_items_whose_removal_lowers_the_score_most(name):
 
 def test_known_users_get_reasons_from_both_domains_in_any_batch(monkeypatch):
     model = trained("CrossRank")
-    lists = model.recommend(TARGET[:120], reasons=3)
+    lists = model.recommend(TARGET[:120], reasons=8)  # more than a user has in either domain
     named = (
         lists.assign(item_id=lists.because.str.split("|")).explode("item_id").query("item_id != 'trending'")
     )
-    assert len(named.merge(pd.concat([SOURCE, TARGET]))) == len(named) and set(named.item_id.str[0]) == {
-        "s",
-        "t",
-    }
+    assert len(named.merge(pd.concat([SOURCE, TARGET]))) == len(named)
+    assert set(named.item_id.str[0]) == {"s", "t"}
     monkeypatch.setattr("recbole_cdr_plugin.scoring.reasons.ROWS_AT_ONCE", 300)
-    assert model.recommend(TARGET[:120], reasons=3).equals(lists)
+    assert model.recommend(TARGET[:120], reasons=8).equals(lists)
     assert (
         set(model.recommend("nobody", reasons=1).because) == {"trending"}
         and model.recommend([], reasons=1).empty
