@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from shapes import SHAPES, Shape, write_files
+from shapes import SHAPES, Shape, write_domains
 
 import recbole_cdr_plugin as cdr
 
@@ -29,15 +29,6 @@ CASES: dict[str, dict[str, Any]] = {
     "DIFSR on the target, one epoch": {"model": "DIFSR", "dataset": "target", "epochs": 1},
 }
 WARM_UP = Shape((600, 200, 6000), (600, 200, 6000), 400)
-
-
-def write_domains(shape: Shape, folder: Path, seed: int) -> Path:
-    folder.mkdir()
-    write_files(shape, folder, seed)
-    for name in "source", "target":
-        cdr.convert(folder / f"{name}.csv", name, folder)
-        cdr.convert(folder / f"{name}_items.csv", name, folder, kind="item")
-    return folder
 
 
 def timed(settings: dict[str, Any], data: Path, use_gpu: bool) -> str:

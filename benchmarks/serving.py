@@ -52,12 +52,15 @@ def report(label: str, seconds: Any) -> None:
 
 def in_python(model: cdr.Recommender, asked: list[dict[str, Any]]) -> None:
     model.warm_up()
-    seconds = []
-    for question in asked:
-        arguments, start = question | {"history": pd.DataFrame(question["history"])}, time.perf_counter()
-        model.recommend(**arguments)
-        seconds.append(time.perf_counter() - start)
-    report("Python", seconds)
+    in_stock = model.schema.target.items.tokens[1::2].tolist()
+    for label, changes in ("Python", {}), ("Python, half the items allowed", {"allowed": in_stock}):
+        seconds = []
+        for question in asked:
+            arguments = question | changes | {"history": pd.DataFrame(question["history"])}
+            start = time.perf_counter()
+            model.recommend(**arguments)
+            seconds.append(time.perf_counter() - start)
+        report(label, seconds)
 
 
 def put(run: Path, folder: Path) -> None:

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+import recbole_cdr_plugin as cdr
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -71,6 +73,16 @@ def write_files(shape: Shape, folder: Path, seed: int) -> None:
             "price": np.exp(3 + qualities[:, 0]).round(2),
         }
         csv.write_csv(pa.table(described), folder / f"{name}_items.csv")
+
+
+def write_domains(shape: Shape, folder: Path, seed: int) -> Path:
+    """Those files, and their atomic files as the domains source and target. Returns the folder."""
+    folder.mkdir(exist_ok=True)
+    write_files(shape, folder, seed)
+    for name in "source", "target":
+        cdr.convert(folder / f"{name}.csv", name, folder)
+        cdr.convert(folder / f"{name}_items.csv", name, folder, kind="item")
+    return folder
 
 
 def _ids(prefix: str, numbers: np.ndarray) -> pa.Array:

@@ -19,6 +19,7 @@ import recbole_cdr_plugin as api
 from recbole_cdr_plugin.converters.options import ConvertOptions
 from recbole_cdr_plugin.core.errors import CdrError, SettingsError, TrainingError, unknown
 from recbole_cdr_plugin.core.files import write_text
+from recbole_cdr_plugin.core.memory import reuse_freed_memory
 from recbole_cdr_plugin.settings.words import parse_settings
 from recbole_cdr_plugin.tables.options import ReadOptions
 
@@ -175,7 +176,7 @@ def _convert(arguments: argparse.Namespace) -> None:
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own keeps what loading has freed
+    reuse_freed_memory()
     # RecBole's script takes several files as one word with spaces.
     files = [
         name for word in arguments.config_files for name in ([word] if Path(word).exists() else word.split())

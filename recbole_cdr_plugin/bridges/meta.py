@@ -1,6 +1,6 @@
 """PTUPCDR (Zhu et al., WSDM 2022): a bridge generated for each user from their source history."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +15,7 @@ class AttentionEncoder(nn.Module):
 
     def __init__(self, size: int, start_uniform: bool) -> None:
         super().__init__()
-        self.score = perceptron(size, size, 1, nn.ReLU(), start_uniform, bias=False)
+        self.score = perceptron(size, size, 1, nn.ReLU(inplace=True), start_uniform, bias=False)
 
     def weights(self, tokens: Tensor, users: UserFeatures) -> Tensor:
         present = users.present
@@ -69,8 +69,11 @@ class MetaBridge(Bridge):
 
     def network(self, users: UserFeatures) -> Tensor:
         characteristic = torch.cat([self.encoder(self._tokens(users), users), users.summary], 1)
-        bridges = self.meta(characteristic).view(len(users), self.shape.vector, self.shape.output)
-        output = torch.bmm(users.vector[:, None], bridges)[:, 0]
+        first, activation, last = cast(tuple[nn.Linear, nn.Module, nn.Linear], self.meta)
+        hidden, sizes = activation(first(characteristic)), (self.shape.vector, self.shape.output)
+        # The user's matrix is last(hidden). Applying the vector first spares a product in the backward pass.
+        by_unit = (users.vector @ last.weight.view(self.shape.vector, -1)).unflatten(1, (sizes[1], -1))
+        output = (by_unit * hidden[:, None]).sum(2) + users.vector @ last.bias.view(sizes)
         return output / self.shape.vector**0.5 if self.shape.is_residual else output
 
     def attention(self, users: UserFeatures) -> Tensor | None:

@@ -8,7 +8,6 @@ from recbole_cdr_plugin.bridges.bridge import Bridge
 from recbole_cdr_plugin.bridges.direct import PENALTIES, DirectRegression
 from recbole_cdr_plugin.bridges.losses import DistanceLoss, RatingLoss, allowing_own_offsets
 from recbole_cdr_plugin.bridges.tuned_fit import USERS_AT_ONCE, Loss, TunedFit
-from recbole_cdr_plugin.core.histories import HeldOut, Histories
 from recbole_cdr_plugin.core.interactions import Interactions
 from recbole_cdr_plugin.fitting.context import Stage
 from recbole_cdr_plugin.kernels.least_squares import Design, grams, sum_rows
@@ -63,20 +62,12 @@ class RankingFit(TunedFit):
         best = (sum_rows(interactions, items).double() @ inverse).float()
         return DistanceLoss(best - baseline, torch.ones_like(best[:, 0]), metric.float())
 
-    def fit(self, train: Histories, valid: HeldOut | None, direct: Tensor, stage: Stage) -> None:
-        super().fit(train, valid, direct, stage)
-        self._solve_direct(direct, stage)
-
-    def refit(self, train: Histories, direct: Tensor, stage: Stage) -> None:
-        super().refit(train, direct, stage)
-        self._solve_direct(direct, stage)
-
     @torch.no_grad()
-    def _solve_direct(self, direct: Tensor, stage: Stage) -> None:
+    def solve_direct(self, direct: Tensor, corrections: Tensor, stage: Stage) -> None:
         if not direct.shape[1]:
             return
         target = self.target
-        bridged = target.user_vectors(target.decode(self.outputs(self.users)))
+        bridged = target.user_vectors(target.decode(self.outputs(self.users, corrections)))
         regression = DirectRegression(target, self.bridge.inputs(self.users), bridged, self.shared.target)
         if self.valid:
             cold = target.user_vectors(target.for_cold_users(self.outputs(self.valid_users)))

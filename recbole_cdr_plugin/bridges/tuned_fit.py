@@ -17,7 +17,7 @@ from recbole_cdr_plugin.fitting.context import Stage
 from recbole_cdr_plugin.kernels.adam import Adam
 from recbole_cdr_plugin.kernels.distributed import agreed
 
-FEWEST_STEPS = 24  # an "epoch" over few users repeats them, so that patience means the same on any data
+EPOCH_STEPS = 24  # few users are repeated and many are sampled, so that patience means the same on any data
 UNTUNED_EPOCHS = 3
 LEAST_NETWORK_SHARE = 0.2
 USERS_AT_ONCE = 2048
@@ -47,16 +47,24 @@ class TunedFit(BridgeFit):
             spreads = torch.where(self.targets.any(0), self.targets.std(0, correction=0), 0.1)
             self.bridge.network_scale.copy_(spreads)
             self._set_validation(valid)
-            self._solve_linear(self.penalties if self.valid else (self.penalty,), stage)
+            penalties = self.penalties if self.valid else (self.penalty,)
+            self._solve_linear(penalties, self._first_corrections(), stage)
         stage.context.chosen["bridge_penalty"] = self.penalty
         if self.bridge.network_parameters():
             self._train_network(self.config.epochs if self.valid else UNTUNED_EPOCHS, stage)
+        if direct.shape[1]:
+            self.solve_direct(direct, self.corrections(self.users), stage)
 
     @torch.no_grad()
     def refit(self, train: Histories, direct: Tensor, stage: Stage) -> None:
         self.valid = None
         self._set_training(train)
-        self._solve_linear((self.penalty,), stage)
+        corrections = self.corrections(self.users)
+        self._solve_linear((self.penalty,), corrections, stage)
+        self.solve_direct(direct, corrections, stage)
+
+    def solve_direct(self, direct: Tensor, corrections: Tensor, stage: Stage) -> None:
+        """Fill in the items' own weights, given the network's `corrections` for the training users."""
 
     def _set_training(self, train: Histories) -> None:
         self.shared = shared = train.shared()
@@ -75,13 +83,19 @@ class TunedFit(BridgeFit):
             self.valid_users = self.features(self.valid.histories)
             self.valid_loss = self.task_loss(self.valid.interactions, self.valid.histories.users, None)
 
-    def _corrections(self, users: UserFeatures) -> Tensor:
+    @torch.no_grad()
+    def corrections(self, users: UserFeatures) -> Tensor:
         self.bridge.eval()
         parts = (users[first : first + USERS_AT_ONCE] for first in range(0, len(users), USERS_AT_ONCE))
         return torch.cat([self.bridge.correction(part) for part in parts])
 
+    def _first_corrections(self) -> Tensor:
+        """A network that starts at zero, as most do, need not be run on everyone."""
+        sample = self.corrections(self.users[: self.config.user_batch_size])
+        return self.corrections(self.users) if sample.any() else sample[:1].expand(len(self.users), -1)
+
     def outputs(self, users: UserFeatures, corrections: Tensor | None = None) -> Tensor:
-        outputs = self._corrections(users) if corrections is None else corrections
+        outputs = self.corrections(users) if corrections is None else corrections
         linear = self.bridge.linear
         return outputs if linear is None else outputs + linear(self.bridge.inputs(users))
 
@@ -90,12 +104,12 @@ class TunedFit(BridgeFit):
         """One for each validation user; they add up to the mean."""
         return self.valid_loss(self.outputs(self.valid_users, corrections)) / self.valid_loss.weights.sum()
 
-    def _solve_linear(self, penalties: tuple[float, ...], stage: Stage) -> None:
+    def _solve_linear(self, penalties: tuple[float, ...], rest: Tensor, stage: Stage) -> None:
         linear = self.bridge.linear
         if linear is None:
             return
-        inputs, rest = self.bridge.inputs(self.users), self._corrections(self.users)
-        valid_rest = self._corrections(self.valid_users) if self.valid else None
+        inputs = self.bridge.inputs(self.users)
+        valid_rest = self.corrections(self.valid_users) if self.valid else None
         matrix = best = torch.zeros_like(linear.weight.T) if len(penalties) > 1 else linear.weight.T.clone()
         best_error = np.inf
         for penalty in penalties:
@@ -117,13 +131,15 @@ class TunedFit(BridgeFit):
     def _train_network(self, epochs: int, stage: Stage) -> None:
         adam, n_users = Adam(self.bridge.network_parameters(), self.config.learning_rate), len(self.users)
         batch_size = min(self.config.user_batch_size, n_users)
-        passes = ceil(FEWEST_STEPS * batch_size / n_users)
+        passes = ceil(EPOCH_STEPS * batch_size / n_users)
+        # Validation should not cost more than the training between.
+        most_users = max(EPOCH_STEPS * batch_size, len(self.valid)) if self.valid and passes == 1 else None
         before = self._valid_errors() if self.valid else None
         best_error, best_state, waited = np.inf, self.bridge.state_dict(), 0
         for _ in stage.progress(range(epochs)):
             self.bridge.train()
             order = np.concatenate([stage.random.permutation(n_users) for _ in range(passes)])
-            loss = adam.epoch(self._summed_loss, order, batch_size)
+            loss = adam.epoch(self._summed_loss, order[:most_users], batch_size)
             error = agreed(self._valid_errors().sum().item()) if self.valid else None
             stage.record(loss, error)
             if error is None:

@@ -1,14 +1,19 @@
 """The two-way map between users' own ids and row numbers."""
 
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import repeat
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 PADDING = "[PAD]"
+# A dict of a million ids takes 100 MB, and stops every thread while it is built. A search needs neither.
+KNOWN_PER_SEARCHED = 10_000
+Ids: TypeAlias = pa.Array | pa.ChunkedArray | Collection[str]
 
 
 def numbers_in(numbers: dict[str, int], ids: Iterable[str]) -> np.ndarray:
@@ -24,7 +29,9 @@ def normalized(ids: pa.Array) -> pa.Array:
 class Vocabulary:
     """Distinct ids, numbered from 1. As in RecBole, 0 is padding; it also stands for an unknown id."""
 
-    def __init__(self, ids: pa.Array | Sequence[str]) -> None:
+    def __init__(self, ids: Ids) -> None:
+        if isinstance(ids, pa.ChunkedArray):
+            ids = ids.combine_chunks()
         self.ids = pa.array(ids, pa.large_string())
 
     @classmethod
@@ -45,11 +52,23 @@ class Vocabulary:
     def numbers(self) -> dict[str, int]:
         return dict(zip(self.tokens[1:], range(1, len(self))))
 
-    def encode(self, ids: pa.Array | pa.ChunkedArray | Iterable[str]) -> np.ndarray:
-        if not isinstance(ids, pa.Array | pa.ChunkedArray):
-            return numbers_in(self.numbers, ids)
-        found = pc.index_in(ids.cast(pa.large_string()), value_set=self.ids)
-        return found.fill_null(-1).to_numpy().astype(np.int32) + 1
+    def encode(self, ids: Ids) -> np.ndarray:
+        if isinstance(ids, pa.Array | pa.ChunkedArray):
+            found = pc.index_in(ids.cast(pa.large_string()), value_set=self.ids)
+            return found.fill_null(-1).to_numpy().astype(np.int32) + 1
+        if len(ids) * KNOWN_PER_SEARCHED < len(self):
+            return np.fromiter(map(self._search, ids), np.int32)
+        return numbers_in(self.numbers, ids)
+
+    def _search(self, wanted: str) -> int:
+        place = bisect_left(self._order, wanted, key=lambda index: self.ids[index].as_py())
+        is_found = place < len(self._order) and self.ids[self._order[place]].as_py() == wanted
+        return int(self._order[place]) + 1 if is_found else 0
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        """Arrow sorts by UTF-8 bytes, which is Python's order of texts too."""
+        return pc.sort_indices(self.ids).to_numpy()
 
     def to_arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """UTF-8 bytes and where each id starts in them."""
@@ -78,7 +97,7 @@ class LooseVocabulary(Vocabulary):
     def _keys(self) -> Vocabulary:
         return Vocabulary(normalized(self.ids))
 
-    def encode(self, ids: pa.Array | pa.ChunkedArray | Iterable[str]) -> np.ndarray:
+    def encode(self, ids: Ids) -> np.ndarray:
         if isinstance(ids, pa.Array | pa.ChunkedArray):
             return self._keys.encode(normalized(ids))
         return self._keys.encode(normalized(pa.array(ids, pa.string())).to_pylist())

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-import numba
 import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from recbole_cdr_plugin.kernels.compiled import thread_count
 
 SCORES_PER_BATCH = 2_000_000  # users times items, so that a batch's proposal stays in the cache
 Part = TypeVar("Part")
@@ -27,7 +28,7 @@ def map_batches(work: Callable[[np.ndarray], Result], users: np.ndarray, size: i
 
 def map_in_threads(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
     """Like `map`. Each thread's linear algebra stays in that thread."""
-    n_threads = min(numba.config.NUMBA_NUM_THREADS, len(parts))  # type: ignore[attr-defined]
+    n_threads = min(thread_count(), len(parts))
     if n_threads <= 1:
         return [work(part) for part in parts]
     with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:

@@ -1,5 +1,6 @@
 """Fit each domain alone, and carry users across by a bridge."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -80,21 +81,32 @@ class Bridged(Factorization):
     def user_vectors(self, histories: Histories, restored: bool = False) -> Tensor:
         with_source = np.flatnonzero(histories.source.counts)
         if len(with_source) == len(histories):
-            return self._carried_across(histories, restored)
+            return self._carried_across(histories, restored)()
         vectors = pad(super().user_vectors(histories, restored), (0, self.direct.shape[1]))
         if len(with_source):
-            vectors[with_source] = self._carried_across(histories.take(with_source), restored)
+            vectors[with_source] = self._carried_across(histories.take(with_source), restored)()
         return vectors
 
-    def _carried_across(self, histories: Histories, restored: bool) -> Tensor:
+    def user_vectors_later(self, histories: Histories) -> Callable[[], Tensor]:
+        if histories.source.counts.all():
+            return self._carried_across(histories, restored=False)
+        return super().user_vectors_later(histories)
+
+    def _carried_across(self, histories: Histories, restored: bool) -> Callable[[], Tensor]:
+        """The bridge runs now. The rest, which calibration changes, runs in each call."""
         users = self.features(histories)
-        embedding = self.target.for_cold_users(self.transfer_share * self.bridge(users))
-        if len(histories.target):
-            embedding = self.target.fold_in(histories.target, histories.users, embedding)
-        vectors = self._as_vectors(embedding, restored)
-        if not self.direct.shape[1]:
-            return vectors
-        return torch.cat([vectors, self.transfer_share * self.bridge.inputs(users)], 1)
+        output = self.bridge(users)
+
+        def vectors() -> Tensor:
+            embedding = self.target.for_cold_users(self.transfer_share * output)
+            if len(histories.target):
+                embedding = self.target.fold_in(histories.target, histories.users, embedding)
+            bridged = self._as_vectors(embedding, restored)
+            if not self.direct.shape[1]:
+                return bridged
+            return torch.cat([bridged, self.transfer_share * self.bridge.inputs(users)], 1)
+
+        return vectors
 
     @torch.no_grad()
     def attention(self, histories: Histories) -> Interactions:

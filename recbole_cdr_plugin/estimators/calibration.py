@@ -65,11 +65,12 @@ def _choose_transfer_share(
 ) -> dict[str, float]:
     if not model.source_basis:
         return {}
+    user_vectors = model.user_vectors_later(valid.histories) if valid else None
 
     def gains_at(share: float) -> np.ndarray:
-        assert valid
+        assert user_vectors
         model.transfer_share.fill_(share)
-        return gains(model.user_vectors(valid.histories), valid)
+        return gains(user_vectors(), valid)
 
     n_shared = np.count_nonzero(train.source.counts * train.target.counts)
     share = transfer_share(int(n_shared), half, gains_at if valid else None)
@@ -83,14 +84,15 @@ def _choose_prior_count(model: Any, cold: HeldOut, gains: Callable[..., np.ndarr
     held_out = cold.interactions
     is_given = held_out.positions < held_out.counts[held_out.users] // 2
     warm = HeldOut(replace(cold.histories, target=held_out.where(is_given)), held_out.where(~is_given))
+    if not warm:
+        return
+    user_vectors = model.user_vectors_later(warm.histories)
 
     @cache
     def gains_at(doublings: float) -> np.ndarray:
         model.target.prior_count.fill_(USUAL_PRIOR_COUNT * 2**doublings)
-        return gains(model.user_vectors(warm.histories), warm)
+        return gains(user_vectors(), warm)
 
-    if not warm:
-        return
     chosen = weighed_choice(DOUBLINGS, 0.5 ** np.abs(DOUBLINGS), gains_at)
     may_harm = evidence(gains_at(np.inf) - gains_at(0.0)) > CLEAR_EVIDENCE
     if may_harm and evidence(gains_at(chosen) - gains_at(np.inf)) < CLEAR_EVIDENCE:

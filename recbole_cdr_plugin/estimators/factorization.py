@@ -1,6 +1,8 @@
 """A factor model of the target alone: TGT, the bases and the Bias baseline. The others build on it."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -108,6 +110,10 @@ class Factorization(Estimator, nn.Module):
         """Their product with `item_vectors` is the score: standardised, unless `restored`."""
         return self._as_vectors(self.user_embeddings(histories), restored)
 
+    def user_vectors_later(self, histories: Histories) -> Callable[[], Tensor]:
+        """For calibration, which asks for the same users after each change of a share or a prior."""
+        return partial(self.user_vectors, histories)
+
     def _as_vectors(self, embedding: UserEmbedding, restored: bool) -> Tensor:
         return self.target.user_vectors(self.standardization.restored(embedding) if restored else embedding)
 
@@ -119,12 +125,18 @@ class Factorization(Estimator, nn.Module):
         """The vectors of any users, few enough at a time that their own bridges fit in memory."""
         width = self.target.width
         step = max(256, 2**23 // ((width + 2) * (width + getattr(self.config, "history_length", 0) + 1)))
-        rows = np.split(np.arange(len(histories)), range(step, len(histories), step))
-        parts = map(histories.take, rows) if len(rows) > 1 else [histories]
         if self.training:
             self.eval()
-        vectors = [self.user_vectors(self.standardization(part), restored=True) for part in parts]
-        return torch.cat(vectors).cpu().numpy()
+        if len(histories) <= step:
+            return self.user_vectors(self.standardization(histories), restored=True).cpu().numpy()
+        order = np.argsort(histories.source.counts, kind="stable")  # like lengths need little padding
+        first, *others = np.split(order, range(step, len(order), step))
+        of_first = self.embed(histories.take(first))
+        vectors = np.empty((len(order), of_first.shape[1]), np.float32)
+        vectors[first] = of_first
+        for rows in others:
+            vectors[rows] = self.embed(histories.take(rows))
+        return vectors
 
     def basis(self, histories: Histories) -> np.ndarray:
         if self.source_basis:

@@ -22,7 +22,7 @@ def gathered(own: Table) -> Table:
     lengths[rank()] = len(own)
     ends = starts_of(combined(lengths)).tolist()
     shape = ends[-1], *own.shape[1:]
-    whole = np.empty(shape, own.dtype) if isinstance(own, np.ndarray) else own.new_empty(shape)
+    whole: Any = np.empty(shape, own.dtype) if isinstance(own, np.ndarray) else own.new_empty(shape)
     parts = [whole[first:last] for first, last in pairwise(ends)]
     parts[rank()][:] = own
     transfers = [

@@ -68,9 +68,15 @@ def even_slices(cost: np.ndarray, count: int) -> list[tuple[int, int]]:
     return list(pairwise([0, *cuts, len(cost) - 1]))
 
 
+def thread_count() -> int:
+    """The processes of one run share their machine's cores, unless NUMBA_NUM_THREADS is given."""
+    n_processes = 1 if "NUMBA_NUM_THREADS" in os.environ else int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return max(1, numba.config.NUMBA_NUM_THREADS // n_processes)  # type: ignore[attr-defined]
+
+
 def in_threads(work: Callable[[int, int], None], cost: np.ndarray) -> None:
     """Call work(first, last) on slices of about equal cumulative `cost`, which starts at 0."""
-    threads = min(numba.config.NUMBA_NUM_THREADS, 1 + int(cost[-1]) // _WORK_PER_THREAD)  # type: ignore[attr-defined]
+    threads = min(thread_count(), 1 + int(cost[-1]) // _WORK_PER_THREAD)
     if threads == 1:
         return work(0, len(cost) - 1)
     with ThreadPoolExecutor(threads) as pool:

@@ -196,8 +196,12 @@ def _spawn(settings: dict[str, Any], frames: Frames, config: ProcessConfig) -> R
 
 def _work(rank: int, settings: dict[str, Any], frames: Frames, outcomes: Any) -> None:
     import torch
+    from threadpoolctl import threadpool_limits
 
-    torch.set_num_threads(max(1, torch.get_num_threads() // settings["nproc"]))
+    os.environ["LOCAL_WORLD_SIZE"] = str(settings["nproc"])  # as torchrun does; the kernels' threads go by it
+    n_threads = max(1, torch.get_num_threads() // settings["nproc"])
+    threadpool_limits(n_threads, "blas")
+    torch.set_num_threads(n_threads)
     try:
         outcomes[rank] = _train_here(settings | {"local_rank": rank}, frames)
     except (CdrError, OSError) as error:

@@ -60,11 +60,16 @@ def _check(host: str, port: int, workers: int) -> None:
 
 
 def worker_app() -> Any:
+    from threadpoolctl import threadpool_limits
+
     from recbole_cdr_plugin.server.app import make_app
     from recbole_cdr_plugin.server.watching import Watcher
 
     # Its warnings would come with each request.
     logging.getLogger("recbole_cdr_plugin").setLevel(logging.ERROR)
+    # After each small product, BLAS's idle threads would spin on the cores that other requests need.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    threadpool_limits(1, "blas")
     folder, model = json.loads(os.environ[SERVED])
     watcher = Watcher(Path(folder), model)
     return make_app(watcher, os.environ.get(TOKEN))

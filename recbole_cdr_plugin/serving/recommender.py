@@ -243,7 +243,7 @@ class Recommender:
 
     def warm_up(self) -> None:
         """Load and compile now what the first calls would."""
-        self.recommend([""])
+        self.recommend([""], excluded=[])
         # A model may take no history, and without its code a user's own still serves known users.
         with suppress(SavedModelError):
             if getattr(self._scorer, "takes_histories", True):
@@ -284,13 +284,13 @@ class Recommender:
     @cached_property
     def _trained_on(self) -> dict[str, TrainedOn]:
         known, schema = self.saved.known, self.schema
-        sources = schema.source_of(known.source.items)
+        sources, is_alone = schema.source_of(known.source.items), len(schema.sources) == 1
         parts = {
-            source.name: known.source.where(sources == number) for number, source in enumerate(schema.sources)
+            source.name: known.source if is_alone else known.source.where(sources == number)
+            for number, source in enumerate(schema.sources)
         }
-        return {
-            name: TrainedOn(name, part) for name, part in (parts | {schema.target.name: known.target}).items()
-        }
+        parts[schema.target.name] = known.target
+        return {name: TrainedOn(name, part) for name, part in parts.items()}
 
 
 def _check_whole(name: str, value: Any, least: int) -> None:

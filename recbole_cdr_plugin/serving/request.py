@@ -103,7 +103,7 @@ class Request:
         strength = EVENT if domain.event_weights else RATING
         table = self._table(history, required, [USER, strength, TIME], expected)
         table = with_weights(table, domain.event_weights or {}, "The history")
-        names, items = table.column_names, domain.items.encode(table[ITEM].to_pylist())
+        names, items = table.column_names, self.saved.item_tables[domain.name].encode(table[ITEM])
         users = self._places(table[USER].to_pylist()) if USER in names else np.zeros(len(table), np.int32)
         ratings = table[RATING].to_numpy() if RATING in names else np.full(len(table), np.nan)
         if domain.has_ratings:
@@ -151,9 +151,8 @@ class Request:
         listed, table = ids_or_table(listed, self.schema.target.items), None
         if isinstance(listed, str | os.PathLike) or hasattr(listed, "columns"):
             table = self._table(listed, [ITEM], [USER], [])
-        items = self.schema.target.items.encode(
-            read_ids(listed, ITEM, self.options) if table is None else table[ITEM].to_pylist()
-        )
+        ids = read_ids(listed, ITEM, self.options) if table is None else table[ITEM]
+        items = self.saved.item_tables[self.schema.target.name].encode(ids)
         if missing := np.count_nonzero(items == 0):
             logger.warning(f"{missing:,} of the {len(items):,} {name} items are unknown to the model.")
         if table is None or USER not in table.column_names:

@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load, save_file
+from safetensors.numpy import save_file
 
 from recbole_cdr_plugin.core import __version__
 from recbole_cdr_plugin.core.errors import SavedModelError
 from recbole_cdr_plugin.core.files import replacing, write_text
 from recbole_cdr_plugin.core.folder import CHECKPOINT, DESCRIPTION, WEIGHTS, run_file
 from recbole_cdr_plugin.serving.migration import from_format_1
-from recbole_cdr_plugin.serving.snapshot import Snapshot
+from recbole_cdr_plugin.serving.snapshot import Arrays, Snapshot
 
 FORMAT_VERSION = 2
 TRIES = 5  # each is undone only by a whole new run that ends meanwhile
+DTYPES = {"BOOL": "?"} | {  # from safetensors' names to NumPy's
+    f"{kind}{bits}": f"<{kind.lower()}{bits // 8}" for kind in "FIU" for bits in (8, 16, 32, 64)
+}
 
 
 def save(snapshot: Snapshot, folder: Path) -> None:
@@ -41,13 +44,24 @@ def load_snapshot(folder: Path) -> Snapshot:
     """A description and its own arrays in memory, also while a new run is taking the folder over."""
     for _ in range(TRIES):
         with suppress(FileNotFoundError):
-            description, content = _read_description(folder), run_file(folder, WEIGHTS).read_bytes()
-            if hashlib.sha256(content).hexdigest() == description["weights_sha256"]:
-                parts = description, load(content)
+            description, content = _read_description(folder), np.fromfile(run_file(folder, WEIGHTS), np.uint8)
+            if hashlib.sha256(content.data).hexdigest() == description["weights_sha256"]:
+                parts = description, _arrays_in(content)
                 return Snapshot(*(from_format_1(*parts) if description["format_version"] == 1 else parts))
     raise SavedModelError(
         f"{folder / WEIGHTS} is missing, truncated or altered: its checksum is not the saved one."
     )
+
+
+def _arrays_in(content: np.ndarray) -> Arrays:
+    """Views of a safetensors file's bytes. The library would copy them, and stop all threads meanwhile."""
+    header_end = 8 + int.from_bytes(content[:8].tobytes(), "little")
+    header, body = json.loads(content[8:header_end].tobytes()), content[header_end:]
+    header.pop("__metadata__", None)
+    return {
+        name: body[slice(*entry["data_offsets"])].view(DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        for name, entry in header.items()
+    }
 
 
 def _read_description(folder: Path) -> dict[str, Any]:

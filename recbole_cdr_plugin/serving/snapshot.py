@@ -90,6 +90,13 @@ class Snapshot:
         return [Attribute(name, self.arrays[f"{group}.{number}"], size) for number, (name, size) in described]
 
     @cached_property
+    def item_tables(self) -> dict[str, Any]:
+        """By domain, for finding the items that requests name."""
+        from recbole_cdr_plugin.kernels.id_table import IdTable
+
+        return {domain.name: IdTable(domain.items) for domain in (*self.schema.sources, self.schema.target)}
+
+    @cached_property
     def known(self) -> Histories:
         """Every user's training interactions."""
         source = Interactions(**self.group("source"), n_items=self.schema.n_source_items)

@@ -75,7 +75,7 @@ def read_ids(source: Any, field: str, options: ReadOptions = NO_OPTIONS) -> list
     """
     if not (isinstance(source, str | PathLike) or hasattr(source, "columns")):
         source = list(source)
-        if all(type(value) is str for value in source):
+        if set(map(type, source)) <= {str}:
             return source
         from pandas import DataFrame
 
