@@ -1,4 +1,4 @@
-"""How the process's memory is allocated. Only commands change this, since they own their process."""
+"""How the process's memory is allocated. It is changed only in processes that the plugin owns."""
 
 import ctypes
 import os

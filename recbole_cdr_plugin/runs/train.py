@@ -12,6 +12,7 @@ from typing import Any
 from recbole_cdr_plugin.converters.download import ensure_domains
 from recbole_cdr_plugin.core.errors import CdrError, SettingsError
 from recbole_cdr_plugin.core.folder import BOARD, LOG, check_free, writing_run
+from recbole_cdr_plugin.core.memory import reuse_freed_memory
 from recbole_cdr_plugin.data.domains import load_domains
 from recbole_cdr_plugin.recbole.configuring import literal_config
 from recbole_cdr_plugin.runs.log import logging_to
@@ -198,6 +199,7 @@ def _work(rank: int, settings: dict[str, Any], frames: Frames, outcomes: Any) ->
     import torch
     from threadpoolctl import threadpool_limits
 
+    reuse_freed_memory()
     os.environ["LOCAL_WORLD_SIZE"] = str(settings["nproc"])  # as torchrun does; the kernels' threads go by it
     n_threads = max(1, torch.get_num_threads() // settings["nproc"])
     threadpool_limits(n_threads, "blas")
