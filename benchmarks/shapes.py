@@ -1,6 +1,6 @@
 """Synthetic rating files of given sizes, for timing. Accuracy on them says nothing about real data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ class Shape:
     target: tuple[int, int, int]
     shared: int
     heaviest: int = 0  # rows of one shared user in each domain
+    has_hit: bool = False  # an item in each domain that half of its users have
 
 
 MOVIES, MUSIC, BOOKS = (
@@ -24,9 +25,12 @@ MOVIES, MUSIC, BOOKS = (
     (75_258, 64_443, 1_097_592),
     (603_668, 367_982, 8_898_041),
 )
+TENFOLD = Shape((1_239_600, 500_520, 16_975_330), (752_580, 644_430, 10_975_920), 180_310)
 SHAPES = {
     "task1": Shape(MOVIES, MUSIC, 18_031),
     "task2": Shape(BOOKS, MOVIES, 37_388),
+    "tenfold": TENFOLD,
+    "tenfold_skewed": replace(TENFOLD, heaviest=100_000, has_hit=True),
     "heavy_user": Shape((20_000, 120_000, 400_000), (20_000, 120_000, 400_000), 10_000, heaviest=100_000),
 }
 
@@ -53,6 +57,9 @@ def write_files(shape: Shape, folder: Path, seed: int) -> None:
         )
         item = np.r_[np.arange(items), random.choice(items, rows - items, p=appeal / appeal.sum())]
         user, item = np.r_[user, [first_shared] * shape.heaviest].astype(int), np.r_[item, : shape.heaviest]
+        if shape.has_hit:
+            fans = first + np.arange(0, users, 2)
+            user, item = np.r_[user, fans], np.r_[item, np.zeros_like(fans)]
         qualities = random.normal(0, 0.5, (items, 5)).astype(np.float32)
         score = (
             4.2
