@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 from recbole_cdr_plugin.kernels.compiled import thread_count
 
-SCORES_PER_BATCH = 2_000_000  # users times items, so that a batch's proposal stays in the cache
+SCORES_PER_BATCH = 20_000_000  # users times items; each batch reads all the items' vectors once
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 

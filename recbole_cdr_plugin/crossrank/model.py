@@ -11,6 +11,7 @@ from recbole_cdr_plugin.crossrank.batches import batch_size, map_batches
 from recbole_cdr_plugin.crossrank.paths import Paths, Query
 from recbole_cdr_plugin.crossrank.ranker import Ranker
 from recbole_cdr_plugin.crossrank.terms import ContentEncoder
+from recbole_cdr_plugin.kernels.selection import largest_allowed
 from recbole_cdr_plugin.scoring.scorer import Lists
 
 SHORTLIST = 1024  # the fewest items that are scored in full for a list
@@ -56,14 +57,13 @@ class Model:
 
     def top_k(self, histories: Histories, k: int, excluded: Interactions, allowed: np.ndarray) -> Lists:
         """The best of a shortlist of the items that pass both filters, so a filter never shortens a list."""
-        pool = np.flatnonzero(allowed)
-        size = min(max(SHORTLIST, 2 * k), len(pool))
+        size = min(max(SHORTLIST, 2 * k), int(np.count_nonzero(allowed)))
         items = np.zeros((len(histories), k), np.int32)
         scores = np.full(items.shape, -np.inf, np.float32)
 
         def work(users: np.ndarray) -> None:
             query = self.paths.read(histories, users)
-            shortlist, is_open = self._shortlist(query, pool, size, excluded.take(users))
+            shortlist, is_open = self._shortlist(query, allowed, size, excluded.take(users))
             found = np.where(is_open, self._score(query, shortlist), -np.inf)
             best = np.argsort(-found, axis=1, kind="stable")[:, :k]
             scores[users, :size] = np.take_along_axis(found, best, axis=1)
@@ -89,11 +89,10 @@ class Model:
         return np.hstack(scores)
 
     def _shortlist(
-        self, query: Query, pool: np.ndarray, size: int, barred: Interactions
+        self, query: Query, allowed: np.ndarray, size: int, barred: Interactions
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each user's `size` likeliest items of the pool, by rising number, and which are not barred."""
+        """Each user's `size` likeliest allowed items, by rising number, and which are not barred."""
         proposal = self.paths.proposal(query)
         proposal[barred.users, barred.items] = 0
-        likeliest = np.argpartition(proposal.take(pool, axis=1), -size, axis=1)[:, -size:]
-        shortlist = pool[np.sort(likeliest, axis=1)]
+        shortlist = np.stack([largest_allowed(weights, allowed, size) for weights in proposal])
         return shortlist, np.take_along_axis(proposal, shortlist, axis=1) > 0

@@ -6,6 +6,7 @@ from recbole_cdr_plugin.kernels.compiled import kernel
 
 UNUSED = -1e4  # the log weight of an empty place
 SEARCHES_AT_ONCE = 512
+SAMPLE_STEP = 31
 
 
 @kernel
@@ -63,6 +64,19 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
             at, child = child, 2 * child + 1
         heap[at], held[at] = position, value
     return heap
+
+
+def largest_allowed(values: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
+    """The rising positions of the `count` largest allowed values. At least so many must be allowed.
+
+    A sample gives a floor that about twice as many pass, so that only those need to be compared.
+    """
+    sample, place = values[::SAMPLE_STEP][allowed[::SAMPLE_STEP]], 1 + 2 * count // SAMPLE_STEP
+    floor = np.partition(sample, -place)[-place] if len(sample) > place else -np.inf
+    candidates = np.flatnonzero((values >= floor) & allowed)
+    if len(candidates) < count:
+        candidates = np.flatnonzero(allowed)
+    return np.sort(candidates[np.argpartition(values[candidates], -count)[-count:]])
 
 
 @kernel

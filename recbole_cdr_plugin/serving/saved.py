@@ -54,14 +54,15 @@ def load_snapshot(folder: Path) -> Snapshot:
 
 
 def _arrays_in(content: np.ndarray) -> Arrays:
-    """Views of a safetensors file's bytes. The library would copy them, and stop all threads meanwhile."""
+    """Those of a safetensors file. The library's own reader stops all threads, and so a server's answers."""
     header_end = 8 + int.from_bytes(content[:8].tobytes(), "little")
     header, body = json.loads(content[8:header_end].tobytes()), content[header_end:]
     header.pop("__metadata__", None)
-    return {
-        name: body[slice(*entry["data_offsets"])].view(DTYPES[entry["dtype"]]).reshape(entry["shape"])
-        for name, entry in header.items()
-    }
+    arrays = {}
+    for name, entry in header.items():
+        own = body[slice(*entry["data_offsets"])].copy()  # aligned, or products differ in their last bits
+        arrays[name] = own.view(DTYPES[entry["dtype"]]).reshape(entry["shape"])
+    return arrays
 
 
 def _read_description(folder: Path) -> dict[str, Any]:

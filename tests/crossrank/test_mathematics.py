@@ -15,7 +15,14 @@ from recbole_cdr_plugin.crossrank.rows import Layout
 from recbole_cdr_plugin.crossrank.terms import fit_encoder
 from recbole_cdr_plugin.crossrank.walks import Walk
 from recbole_cdr_plugin.kernels import walks
-from recbole_cdr_plugin.kernels.selection import UNUSED, bin_numbers, largest, sample_items
+from recbole_cdr_plugin.kernels.selection import (
+    SAMPLE_STEP,
+    UNUSED,
+    bin_numbers,
+    largest,
+    largest_allowed,
+    sample_items,
+)
 
 N_USERS, N_ITEMS = 80, 30
 
@@ -102,6 +109,16 @@ def test_bin_numbers_agree_with_searchsorted(n_edges):
     edges = np.sort(rng.integers(0, 50, n_edges)).astype(float)
     values = np.r_[rng.integers(-2, 53, 300), np.nan, np.inf, -np.inf]
     np.testing.assert_array_equal(bin_numbers(edges, values), np.searchsorted(edges, values, "right"))
+
+
+@pytest.mark.parametrize("share_allowed", [0.05, 0.5, 1])
+@pytest.mark.parametrize("misleading", [0, 1])
+def test_largest_allowed_agrees_with_sorting(share_allowed, misleading):
+    rng = np.random.default_rng(0)
+    values, allowed = rng.random(5000), rng.random(5000) < share_allowed
+    values[::SAMPLE_STEP] += misleading
+    expected = np.sort(np.argsort(-values * allowed)[:200])
+    np.testing.assert_array_equal(largest_allowed(values, allowed, 200), expected)
 
 
 def test_largest_agrees_with_sorting():

@@ -11,10 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file
 from synthetic import clubs, served, write
 
 import recbole_cdr_plugin as cdr
 from recbole_cdr_plugin.cli import main
+from recbole_cdr_plugin.serving import saved
+from recbole_cdr_plugin.serving.snapshot import Snapshot
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +47,16 @@ def test_a_load_during_an_overwrite_is_wholly_old_or_new(task, frames):
         model = cdr.Recommender("run")
         is_flat = model.predict(frames[1][:5]).prediction.nunique() == 1
         assert is_flat == (model.settings["model"] == "Mean")
+
+
+def test_saved_arrays_are_read_as_safetensors_reads_them():
+    arrays = {kind: np.arange(6).reshape(2, 3).astype(kind) for kind in "?bBhHiIlLefd"}
+    arrays |= {"scalar": np.array(1.5), "empty": np.zeros((0, 4), np.float32)}
+    saved.save(Snapshot({}, arrays), Path("run"))
+    found, expected = saved.load_snapshot(Path("run")).arrays, load_file("run/model.safetensors")
+    assert found.keys() == expected.keys() == arrays.keys()
+    for name in arrays:
+        np.testing.assert_array_equal(found[name], expected[name], strict=True)
 
 
 def test_it_goes_to_a_process_pool(ranker, history):
