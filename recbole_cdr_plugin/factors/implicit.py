@@ -130,7 +130,7 @@ class ImplicitALS(AlternatingModel):
             )
 
     def _own_factors(self, interactions: Interactions, users: Index) -> Tensor:
-        return self.user_regression.solve(interactions, users)
+        return self.user_regression.solve_many(interactions, users)
 
     def fold_in(
         self, interactions: Interactions, users: np.ndarray, prior: UserEmbedding | None = None
@@ -159,6 +159,16 @@ class _Regression:
         self.center, self.pull = Embedding.split(prior.center).factors, precision @ self.inverse
         self.per_interaction = weighted.sub_(counts @ weighted / counts.sum().clamp_min(1))
 
-    def solve(self, interactions: Interactions, ids: Index = ALL) -> Tensor:
-        center = self.center if len(self.center) == 1 else self.center[ids]
-        return torch.addmm(center @ self.pull, sum_rows(interactions, self.per_interaction), self.inverse)
+    def solve(self, interactions: Interactions, ids: Index) -> Tensor:
+        return torch.addmm(self._from_prior(ids), sum_rows(interactions, self.per_interaction), self.inverse)
+
+    def solve_many(self, interactions: Interactions, ids: Index) -> Tensor:
+        """The same, and faster for more rows than `fixed` has, in one call or in several."""
+        return sum_rows(interactions, self._solved_per_interaction).add_(self._from_prior(ids))
+
+    @cached_property
+    def _solved_per_interaction(self) -> Tensor:
+        return self.per_interaction @ self.inverse
+
+    def _from_prior(self, ids: Index) -> Tensor:
+        return (self.center if len(self.center) == 1 else self.center[ids]) @ self.pull

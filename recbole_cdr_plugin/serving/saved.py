@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from safetensors.numpy import save_file
 
 from recbole_cdr_plugin.core import __version__
 from recbole_cdr_plugin.core.errors import SavedModelError
-from recbole_cdr_plugin.core.files import replacing, write_text
+from recbole_cdr_plugin.core.files import flush_to_disk, replacing, write_text
 from recbole_cdr_plugin.core.folder import CHECKPOINT, DESCRIPTION, WEIGHTS, run_file
 from recbole_cdr_plugin.serving.migration import from_format_1
 from recbole_cdr_plugin.serving.snapshot import Arrays, Snapshot
@@ -33,8 +34,11 @@ def save(snapshot: Snapshot, folder: Path) -> None:
         except SafetensorError as error:
             raise OSError(f"{WEIGHTS} cannot be written: {error}") from None
         partial.chmod(folder.parent.stat().st_mode & 0o666)  # safetensors lets only the owner read
+        with ThreadPoolExecutor(1) as beside:  # while the disk is busy
+            weights_digest = beside.submit(_file_digest, partial)
+            flush_to_disk(partial)
     versions = {"format_version": FORMAT_VERSION, "written_by": __version__}
-    description = versions | snapshot.description | {"weights_sha256": _file_digest(folder / WEIGHTS)}
+    description = versions | snapshot.description | {"weights_sha256": weights_digest.result()}
     write_text(
         folder / DESCRIPTION, json.dumps(description | {"sha256": _digest(description)}, indent=1) + "\n"
     )
