@@ -7,3 +7,4 @@ tasks:
   - {name: Kitchen to food, source_domain: kitchen, target_domain: food}
   - {name: Toys to toys, source_domain: toys_a, target_domain: toys_b}
 models: [CrossRank, PTUPCDR, LinearBridge, EMCDR, CMF]
+seeds: [2020, 900, 1000]

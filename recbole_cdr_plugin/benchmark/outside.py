@@ -60,15 +60,13 @@ class Outside(Estimator):
 
     def predict(self, histories: Histories, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         answers = self._answers.take(histories.users)
-        order = np.argsort(answers.pairs)
-        pairs, wanted = np.r_[answers.pairs[order], -1], users.astype(np.int64) * answers.n_items + items
-        places = np.searchsorted(pairs[:-1], wanted)
-        is_given = pairs[places] == wanted
+        places = answers.places_of(users, items)
+        is_given = places >= 0
         if not (self._are_lists or is_given.all()):
             raise DataError(
-                f"{np.count_nonzero(~is_given):,} of the {len(wanted):,} test rows have no prediction."
+                f"{np.count_nonzero(~is_given):,} of the {len(places):,} test rows have no prediction."
             )
-        return np.where(is_given, np.r_[answers.values[order], 0][places], -np.inf).astype(np.float32)
+        return np.append(answers.values, np.float32(-np.inf))[places]
 
     def top_k(self, histories: Histories, k: int, excluded: Interactions, allowed: np.ndarray) -> Lists:
         return best_of(self._answers.take(histories.users), k)

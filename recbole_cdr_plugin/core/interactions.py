@@ -107,6 +107,24 @@ class Interactions:
         """One number for each user and item."""
         return self.users.astype(np.int64) * self.n_items + self.items
 
+    def places_of(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The entry that has each pair of a user and an item, or -1. Far sooner than np.isin."""
+        pairs, order = self._sorted_pairs
+        wanted = users.astype(np.int64) * self.n_items + items
+        nearest = np.searchsorted(pairs[:-1], wanted)
+        return np.where((pairs[nearest] == wanted) & (items < self.n_items), order[nearest], -1)
+
+    def has(self, others: "Interactions") -> np.ndarray:
+        """Which entries of `others`, which has the same users, are among these."""
+        return self.places_of(others.users, others.items) >= 0
+
+    @cached_property
+    def _sorted_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs and their entries, both followed by -1."""
+        pairs = self.pairs
+        order = np.argsort(pairs, kind="stable")
+        return np.append(pairs[order], -1), np.append(order, -1)
+
     @property
     def positions(self) -> np.ndarray:
         """Each entry's place among its user's."""

@@ -48,7 +48,7 @@ def draw_examples(
     held_out = held_out.take(_choose_users(held_out, quota, rng))
     # Viewed items too: the histories keep one row of a pair, so no view in them is ever seen to be bought.
     owned = held_out.histories.target.followed_by(schema.owned(held_out.histories))
-    wanted = _without(held_out.interactions, owned)
+    wanted = held_out.interactions.where(~owned.has(held_out.interactions))
     items, labels = _place_held_out(wanted, paths.layout.target_mean, rng)
     offsets = rng.random(len(held_out))
 
@@ -72,12 +72,6 @@ def _answerable(held_out: HeldOut, schema: Schema, is_known: np.ndarray) -> Held
     rows = held_out.interactions
     rows = replace(rows.where(np.isin(rows.items, np.flatnonzero(is_known))), n_items=len(is_known))
     return HeldOut(held_out.histories, schema.relevant(replace(held_out.histories, target=rows)).target)
-
-
-def _without(rows: Interactions, owned: Interactions) -> Interactions:
-    owned_pairs = np.sort(np.append(owned.pairs, -1))
-    nearest = owned_pairs[np.searchsorted(owned_pairs, rows.pairs, "right") - 1]
-    return rows.where(nearest != rows.pairs)
 
 
 def _choose_users(held_out: HeldOut, quota: int, rng: np.random.Generator) -> np.ndarray:

@@ -37,16 +37,9 @@ def as_table(interactions: Interactions, users: Vocabulary, items: Vocabulary) -
     return pa.table(ids | {RATING: interactions.values} | times)
 
 
-def is_among(held_out: HeldOut, had: Interactions) -> np.ndarray:
-    """Which held-out interactions are also in `had`, which has the same users."""
-    wanted = held_out.interactions.pairs
-    pairs = np.r_[np.sort(replace(had, n_items=held_out.interactions.n_items).pairs), -1]
-    return pairs[np.searchsorted(pairs[:-1], wanted)] == wanted  # far sooner than np.isin
-
-
 def without_owned(held_out: HeldOut, schema: Schema) -> HeldOut:
     """An item that a user takes again is never listed, and its rating is known."""
-    is_owned = is_among(held_out, schema.owned_in_target(held_out.histories.target))
+    is_owned = schema.owned_in_target(held_out.histories.target).has(held_out.interactions)
     return replace(held_out, interactions=held_out.interactions.where(~is_owned))
 
 
@@ -61,7 +54,7 @@ def unseen_rows(table: pa.Table, schema: Schema, known: Histories, label: str) -
             f"Training knows none of the users, or none of the items, of {label}, such as {example}."
         )
     rows, trained = held_out.interactions, known.target
-    is_trained = is_among(held_out, schema.owned_in_target(held_out.histories.target))
+    is_trained = schema.owned_in_target(held_out.histories.target).has(held_out.interactions)
     is_later = np.zeros(len(rows), bool)
     if rows.times is not None and trained.times is not None:
         is_later = rows.times > np.nanmax(trained.times)

@@ -29,7 +29,6 @@ class Sampler:
         self.rows, self.random = rows, random
         ((distribution, self.n_negatives),) = neg_sampling.items()
         self.candidates = np.flatnonzero(rows.item_counts) if distribution == "uniform" else rows.items
-        self.pairs = np.sort(rows.pairs)
         self.waiting = np.zeros(0, np.int64)
 
     def draw(self, n: int) -> np.ndarray:
@@ -45,9 +44,7 @@ class Sampler:
         items, wanted = np.zeros_like(users), np.arange(len(users))
         for _ in range(MOST_REDRAWS):
             items[wanted] = self.random.choice(self.candidates, len(wanted))
-            pairs = users[wanted] * self.rows.n_items + items[wanted]
-            nearest = self.pairs.take(self.pairs.searchsorted(pairs), mode="clip")
-            wanted = wanted[nearest == pairs]
+            wanted = wanted[self.rows.places_of(users[wanted], items[wanted]) >= 0]
             if not len(wanted):
                 break
         return items

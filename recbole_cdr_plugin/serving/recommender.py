@@ -185,7 +185,7 @@ class Recommender:
                 raise SettingsError(
                     "With allowed items for each user there is no search to spread. Drop scheduler."
                 )
-            own = found.where(listable[found.items] & ~np.isin(found.pairs, barred.pairs))
+            own = found.where(listable[found.items] & ~barred.has(found))
             return best_of(
                 replace(own, values=self._scorer.list_scores(histories, own.users, own.items)), topk
             )

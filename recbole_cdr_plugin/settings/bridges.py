@@ -41,7 +41,9 @@ class BridgeConfig(ModelConfig):
 class TunedFitConfig(BridgeConfig):
     """Bridges by the tuned recipe."""
 
-    epochs: Whole = setting(100, "The most for the bridge's network.", ge=1)
+    epochs: Whole = setting(
+        100, "The most for the bridge's network. With validation, one has about 24 steps.", ge=1
+    )
     learning_rate: Number = setting(0.003, "Adam's.", gt=0)
     stopping_step: Whole = setting(2, "Epochs without gain that are borne.", ge=0)
     user_batch_size: Whole = setting(256, "Users in a step.", ge=1)

@@ -8,6 +8,8 @@ from synthetic import experiment
 
 from recbole_cdr_plugin.bridges import objectives
 from recbole_cdr_plugin.bridges.losses import allowing_own_offsets
+from recbole_cdr_plugin.bridges.tuned_fit import EPOCH_STEPS
+from recbole_cdr_plugin.kernels.adam import Adam
 
 
 def fitted_parts(task, name, **settings):
@@ -105,3 +107,15 @@ def test_the_linear_bridge_is_ptupcdr_without_its_network(task, objective):
     chosen = {**task, "objective": objective, "embedding_size": 4}
     still = experiment("PTUPCDR", **chosen, learning_rate=1e-9, epochs=1).result["test_result"]
     assert experiment("LinearBridge", **chosen).result["test_result"] == pytest.approx(still, abs=2e-4)
+
+
+@pytest.mark.parametrize("valid_ratio", [0.15, 0])
+def test_an_epoch_samples_many_users_only_if_validation_decides_the_end(task, monkeypatch, valid_ratio):
+    orders, epoch = [], Adam.epoch
+    monkeypatch.setattr(
+        Adam, "epoch", lambda adam, loss, order, size: orders.append(order) or epoch(adam, loss, order, size)
+    )
+    experiment(**task, user_batch_size=4, epochs=2, valid_ratio=valid_ratio)
+    expected = 4 * EPOCH_STEPS if valid_ratio else 400
+    assert {len(set(order)) for order in orders} == {expected}
+    assert (set(orders[0]) != set(orders[1])) == bool(valid_ratio)
