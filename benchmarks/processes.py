@@ -17,7 +17,7 @@ from shapes import SHAPES, write_domains
 
 RANKING = ["--objective=ranking", "--split_by=user"]
 CASES = {  # the settings, and the stages that count
-    "ALS, width 64": (["--model=ALS", *RANKING], ["factors"]),
+    "ALS": (["--model=ALS", *RANKING], ["factors"]),
     "CrossRank's paths": (["--model=CrossRank", *RANKING], ["paths", "final paths"]),
     "Factors for ratings, width 64": (["--model=LinearBridge", "--embedding_size=64"], ["source", "target"]),
     "Factors for ratings, default width": (["--model=LinearBridge"], ["source", "target"]),

@@ -20,6 +20,7 @@ REGULARIZATION = 100.0  # at the mean number of rows; it grows with the root of 
 INITIAL_SCALE = 0.01
 TRAINING_STEPS = 2  # each sweep starts from the last one's solution
 FOLD_IN_STEPS = 6
+Grams = list[np.ndarray]  # of each of this process's blocks of one side
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,11 @@ def fit_factors(
     users = _Side(shard.blocks, rows.starts, rows.columns, confidences, blank)
     initial = _initial_embeddings(by_column.blocks, width, rng)
     items = _Side(by_column.blocks, by_column.starts, by_column.rows, by_column(confidences), initial)
+    grams = map_in_threads(lambda block: initial[block].T @ initial[block], items.blocks.own_blocks)
     for _ in range(n_sweeps):
-        _update(users, items)
-        _update(items, users)
-    return _diagonalize(items, users.mean_length)[0]
+        grams = _update(users, items, grams)
+        grams = _update(items, users, grams)
+    return _diagonalize(items, grams, users.mean_length)[0]
 
 
 def _initial_embeddings(blocks: Blocks, width: int, rng: np.random.Generator) -> np.ndarray:
@@ -94,11 +96,11 @@ def _initial_embeddings(blocks: Blocks, width: int, rng: np.random.Generator) ->
     return embeddings
 
 
-def _diagonalize(side: _Side, others_mean_length: float) -> tuple[Factors, np.ndarray]:
+def _diagonalize(side: _Side, grams: Grams, others_mean_length: float) -> tuple[Factors, np.ndarray]:
     """Rotate the side in place. Gives every process's embeddings of it, and the rotation."""
     blocks = [side.embeddings[block] for block in side.blocks.own_blocks]
     gram = np.zeros((side.embeddings.shape[1],) * 2)  # in doubles, the order of the sum is lost in rounding
-    for part in map_in_threads(lambda block: block.T @ block, blocks):
+    for part in grams:
         gram += part
     values, rotation = np.linalg.eigh(combined(gram).astype(np.float32))
     rotation = from_first(np.ascontiguousarray(rotation))  # another machine's may have other signs
@@ -106,13 +108,14 @@ def _diagonalize(side: _Side, others_mean_length: float) -> tuple[Factors, np.nd
     return Factors(gathered(side.embeddings), np.maximum(values, 0), others_mean_length), rotation
 
 
-def _update(free: _Side, fixed: _Side) -> None:
-    """Rotate both sides, and improve the free one."""
-    factors, rotation = _diagonalize(fixed, free.mean_length)
+def _update(free: _Side, fixed: _Side, fixed_grams: Grams) -> Grams:
+    """Rotate both sides, and improve the free one. Its Gram matrices are taken while it is in the cache."""
+    factors, rotation = _diagonalize(fixed, fixed_grams, free.mean_length)
 
-    def work(block: slice) -> None:
+    def work(block: slice) -> np.ndarray:
         embeddings, starts = free.embeddings[block], free.starts[block.start : block.stop + 1]
         np.matmul(embeddings, rotation, out=embeddings)
         factors.improve(embeddings, starts, free.others, free.confidences, TRAINING_STEPS)
+        return embeddings.T @ embeddings
 
-    map_in_threads(work, free.blocks.own_blocks)
+    return map_in_threads(work, free.blocks.own_blocks)

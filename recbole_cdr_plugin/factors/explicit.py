@@ -99,7 +99,7 @@ class ExplicitALS(AlternatingModel):
         self._half_sweep(self.items, shard.transposed, self.users(), Prior(prior.precision, center))
 
     def _half_sweep(self, side: Side, shard: Shard, fixed: Embedding, prior: Prior) -> None:
-        design = Design(fixed.multipliers(), fixed.bias[:, 0])
+        design = Design(fixed.factors, fixed.bias[:, 0], with_constant=True)
         solved = solve(shard.own, design, Prior(prior.precision, shard.own_rows(prior.center)))
         self.assign(side, Embedding.split(gathered(solved)), shard)
 

@@ -31,12 +31,15 @@ class Prior:
 
 
 class Design:
-    """The fixed side of the regressions: features and an offset for each column."""
+    """The fixed side of the regressions: features, perhaps a last one of 1, and an offset for each column."""
 
-    def __init__(self, features: Tensor, offsets: Tensor | float = 0.0) -> None:
-        self.d = features.shape[1]
-        self.table = features.new_zeros(len(features), padded_width(self.d + 1))
-        self.table[:, : self.d], self.table[:, self.d] = features, offsets
+    def __init__(self, features: Tensor, offsets: Tensor | float = 0.0, with_constant: bool = False) -> None:
+        self.d = features.shape[1] + with_constant
+        self.table = features.new_empty(len(features), padded_width(self.d + 1))
+        self.table[:, : features.shape[1]] = features
+        self.table[:, features.shape[1] : self.d] = 1
+        self.table[:, self.d] = offsets
+        self.table[:, self.d + 1 :] = 0
 
     @property
     def features(self) -> Tensor:
