@@ -53,10 +53,15 @@ def report(label: str, seconds: Any) -> None:
 def in_python(model: cdr.Recommender, asked: list[dict[str, Any]]) -> None:
     model.warm_up()
     in_stock = model.schema.target.items.tokens[1::2].tolist()
-    for label, changes in ("Python", {}), ("Python, half the items allowed", {"allowed": in_stock}):
+    filters = {
+        "Python": lambda _: {},
+        "Python, half the items allowed": lambda _: {"allowed": in_stock},
+        "Python, another half each time": lambda number: {"allowed": in_stock[number:]},
+    }
+    for label, stock_filter in filters.items():
         seconds = []
-        for question in asked:
-            arguments = question | changes | {"history": pd.DataFrame(question["history"])}
+        for number, question in enumerate(asked):
+            arguments = question | stock_filter(number) | {"history": pd.DataFrame(question["history"])}
             start = time.perf_counter()
             model.recommend(**arguments)
             seconds.append(time.perf_counter() - start)

@@ -8,6 +8,7 @@ from recbole_cdr_plugin.kernels.compiled import kernel, prefetch
 FNV_OFFSET, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # spreads the last byte over the high bits
 AHEAD = 8
+LONG_LIST = 4096
 
 
 class IdTable:
@@ -17,9 +18,19 @@ class IdTable:
         self.text, self.starts = _arrays(vocabulary)
         self.n_bits = len(vocabulary).bit_length() + 1
         self.slots = _filled(_first_slots(self.text, self.starts, self.n_bits), 2**self.n_bits)
+        self._last: tuple[list[str], np.ndarray] = [], np.zeros(0, np.int32)
 
     def encode(self, ids: Ids) -> np.ndarray:
-        """As the vocabulary does."""
+        """As the vocabulary does. The last long list is remembered: a shop sends its stock each time."""
+        if not isinstance(ids, list) or len(ids) < LONG_LIST:
+            return self._find(ids)
+        last_ids, numbers = self._last
+        if ids != last_ids:
+            numbers = self._find(ids)
+            self._last = ids.copy(), numbers
+        return numbers.copy()
+
+    def _find(self, ids: Ids) -> np.ndarray:
         text, starts = _arrays(Vocabulary(ids))
         places = _first_slots(text, starts, self.n_bits)
         return _found(self.slots, self.text, self.starts, places, text, starts)

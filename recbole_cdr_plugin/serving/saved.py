@@ -20,6 +20,7 @@ from recbole_cdr_plugin.serving.snapshot import Arrays, Snapshot
 
 FORMAT_VERSION = 2
 TRIES = 5  # each is undone only by a whole new run that ends meanwhile
+ALIGNMENT = 64  # bytes; torch's products differ in their last bits on arrays that are not aligned
 DTYPES = {"BOOL": "?"} | {  # from safetensors' names to NumPy's
     f"{kind}{bits}": f"<{kind.lower()}{bits // 8}" for kind in "FIU" for bits in (8, 16, 32, 64)
 }
@@ -62,10 +63,13 @@ def _arrays_in(content: np.ndarray) -> Arrays:
     header_end = 8 + int.from_bytes(content[:8].tobytes(), "little")
     header, body = json.loads(content[8:header_end].tobytes()), content[header_end:]
     header.pop("__metadata__", None)
-    arrays = {}
+    # One block goes back to the system whole when a server drops the model.
+    block, arrays, end = np.empty(len(body) + ALIGNMENT * len(header), np.uint8), {}, 0
     for name, entry in header.items():
-        own = body[slice(*entry["data_offsets"])].copy()  # aligned, or products differ in their last bits
-        arrays[name] = own.view(DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        stored, start = body[slice(*entry["data_offsets"])], end + -end % ALIGNMENT
+        end = start + len(stored)
+        block[start:end] = stored
+        arrays[name] = block[start:end].view(DTYPES[entry["dtype"]]).reshape(entry["shape"])
     return arrays
 
 

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike
 from typing import Any
 
@@ -74,8 +75,9 @@ def read_ids(source: Any, field: str, options: ReadOptions = NO_OPTIONS) -> list
     A table is read with `options`, and refused with the errors of `read_table`.
     """
     if not (isinstance(source, str | PathLike) or hasattr(source, "columns")):
-        source = list(source)
-        if set(map(type, source)) <= {str}:
+        source = source if isinstance(source, list) else list(source)
+        with suppress(TypeError):
+            "".join(source)  # the fastest test that all are text
             return source
         from pandas import DataFrame
 
