@@ -26,7 +26,7 @@ import psutil
 import recbole_cdr_plugin as cdr
 from recbole_cdr_plugin.core.folder import DESCRIPTION, WEIGHTS, writing_run
 
-HISTORY_LENGTH, N_SOLD_OUT, N_QUESTIONS, N_CHANGES = 20, 1000, 500, 6
+HISTORY_LENGTH, N_SOLD_OUT, N_QUESTIONS, N_CHANGES, N_REPEATS = 20, 1000, 500, 6, 30
 
 
 def questions(model: cdr.Recommender) -> list[dict[str, Any]]:
@@ -74,11 +74,31 @@ def put(run: Path, folder: Path) -> None:
             shutil.copy(run / name, incoming)
 
 
-def post(port: int, body: str, due: float) -> tuple[float, str | None]:
+def other_requests(model: cdr.Recommender, new_user: dict[str, Any]) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each one's route and body."""
+    users, items = model.schema.users.tokens[1:101].tolist(), model.schema.target.items.tokens[1:].tolist()
+    pairs = [{"user_id": user, "item_id": item} for user, item in zip(users, items)]
+    return {
+        "a known user": ("/recommend", {"users": users[0]}),
+        "100 known users": ("/recommend", {"users": users}),
+        "half the items allowed": ("/recommend", new_user | {"allowed": items[::2]}),
+        "reasons": ("/recommend", new_user | {"reasons": 2}),
+        "100 pairs": ("/predict", {"pairs": pairs}),
+    }
+
+
+def one_at_a_time(port: int, requests: dict[str, tuple[str, dict[str, Any]]]) -> None:
+    for label, (route, question) in requests.items():
+        body = json.dumps(question)
+        latencies, models = zip(*(post(port, body, time.perf_counter(), route) for _ in range(N_REPEATS)))
+        report(f"HTTP, {label}" + ", FAILED" * (None in models), latencies)
+
+
+def post(port: int, body: str, due: float, route: str = "/recommend") -> tuple[float, str | None]:
     """The latency, and the model that answered if one did."""
     connection = HTTPConnection("127.0.0.1", port)
     try:
-        connection.request("POST", "/recommend", body, {"Content-Type": "application/json"})
+        connection.request("POST", route, body, {"Content-Type": "application/json"})
         model_id = json.load(connection.getresponse()).get("model_id")
     except OSError:
         model_id = None
@@ -96,7 +116,7 @@ def under_load(port: int, bodies: list[str], seconds: float, rate: int) -> list[
     return [future.result() for future in futures]
 
 
-def over_http(arguments: argparse.Namespace, bodies: list[str], folder: Path) -> None:
+def over_http(arguments: argparse.Namespace, bodies: list[str], others: dict, folder: Path) -> None:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     put(arguments.runs[0], folder)
@@ -107,6 +127,7 @@ def over_http(arguments: argparse.Namespace, bodies: list[str], folder: Path) ->
     try:
         while server.poll() is None and not post(port, bodies[0], 0)[1]:
             time.sleep(0.2)
+        one_at_a_time(port, others)
         answers, megabytes = [], []
         for change in range(N_CHANGES):
             with ThreadPoolExecutor(1) as beside:
@@ -135,7 +156,9 @@ def main() -> None:
     asked = questions(model := cdr.Recommender(arguments.runs[0]))
     in_python(model, asked)
     with tempfile.TemporaryDirectory() as folder:
-        over_http(arguments, list(map(json.dumps, asked)), Path(folder) / "run")
+        over_http(
+            arguments, list(map(json.dumps, asked)), other_requests(model, asked[0]), Path(folder) / "run"
+        )
 
 
 if __name__ == "__main__":
