@@ -75,4 +75,4 @@ def hidden(source: Interactions, schema: Schema, held_out: Interactions) -> Inte
     if not (len(held_out) and schema.twins.any()):
         return source
     in_target = replace(source, items=schema.twins[source.items], n_items=held_out.n_items)
-    return source.where(~np.isin(in_target.pairs, held_out.pairs))
+    return source.where(~held_out.has(in_target))

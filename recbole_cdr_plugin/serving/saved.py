@@ -4,6 +4,7 @@ import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -64,12 +65,14 @@ def _arrays_in(content: np.ndarray) -> Arrays:
     header, body = json.loads(content[8:header_end].tobytes()), content[header_end:]
     header.pop("__metadata__", None)
     # One block goes back to the system whole when a server drops the model.
-    block, arrays, end = np.empty(len(body) + ALIGNMENT * len(header), np.uint8), {}, 0
+    block = np.empty(len(body) + ALIGNMENT * len(header), np.uint8)
+    arrays, start = {}, 0
     for name, entry in header.items():
-        stored, start = body[slice(*entry["data_offsets"])], end + -end % ALIGNMENT
-        end = start + len(stored)
-        block[start:end] = stored
-        arrays[name] = block[start:end].view(DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        stored = body[slice(*entry["data_offsets"])]
+        own = block[start : start + len(stored)]
+        own[:] = stored
+        arrays[name] = own.view(DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        start += ALIGNMENT * ceil(len(stored) / ALIGNMENT)
     return arrays
 
 
